@@ -1,0 +1,13 @@
+"""The errors that a user can act on."""
+
+
+class UserError(Exception):
+    """A mistake in a command, a config or the data. The message names the cause and the fix."""
+
+
+class DivergedError(UserError):
+    """Training produced a loss that is not finite, or that keeps growing."""
+
+
+class StorageError(OSError):
+    """A store could not be reached, even after retries. The same command may work later."""
