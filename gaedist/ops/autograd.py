@@ -1,0 +1,101 @@
+"""Message passing with gradients. Each kernel's gradient is made of the others."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gaedist.ops.backends import kernels
+from gaedist.ops.types import Edges
+
+
+def dots(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
+    """For each edge, its source's code times its target's row. Shape (edges,)."""
+    return _Dots.apply(edges, codes, rows)
+
+
+def pool(edges: Edges, weights: Tensor, rows: Tensor) -> Tensor:
+    """For each source, the weighted sum of its targets' rows. Shape (sources, width)."""
+    return _Pool.apply(edges, weights, rows)
+
+
+def spread(edges: Edges, weights: Tensor, codes: Tensor, count: int) -> Tensor:
+    """For each of ``count`` targets, the weighted sum of its sources' codes. Shape (count, width)."""
+    return _Spread.apply(edges, weights, codes, count)
+
+
+def pool_errors(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
+    """``pool(edges, dots(edges, codes, rows) - edges.values, rows)``, reading each row once."""
+    return _PoolErrors.apply(edges, codes, rows)
+
+
+def _row_gradient(edges: Edges, weights: Tensor, codes: Tensor, rows: Tensor) -> Tensor | None:
+    """Spread into ``rows.grad`` where there is one: a fresh table for each call would cost more."""
+    if not rows.requires_grad:
+        return None
+    if rows.is_leaf and rows.grad is not None:
+        kernels(rows).spread(edges, weights, codes, rows.grad)
+        return None
+    gradient = rows.new_zeros(rows.shape)
+    kernels(rows).spread(edges, weights, codes, gradient)
+    return gradient
+
+
+class _Dots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
+        ctx.edges = edges
+        ctx.save_for_backward(codes, rows)
+        return kernels(rows).dots(edges, codes, rows)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        codes, rows = ctx.saved_tensors
+        for_codes = kernels(rows).pool(ctx.edges, upstream, rows) if ctx.needs_input_grad[1] else None
+        return None, for_codes, _row_gradient(ctx.edges, upstream[None], codes[None], rows)
+
+
+class _Pool(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, edges: Edges, weights: Tensor, rows: Tensor) -> Tensor:
+        ctx.edges = edges
+        ctx.save_for_backward(weights, rows)
+        return kernels(rows).pool(edges, weights, rows)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        weights, rows = ctx.saved_tensors
+        for_weights = kernels(rows).dots(ctx.edges, upstream, rows) if ctx.needs_input_grad[1] else None
+        return None, for_weights, _row_gradient(ctx.edges, weights[None], upstream[None], rows)
+
+
+class _Spread(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, edges: Edges, weights: Tensor, codes: Tensor, count: int) -> Tensor:
+        ctx.edges = edges
+        ctx.save_for_backward(weights, codes)
+        sums = codes.new_zeros(count, codes.shape[1])
+        kernels(codes).spread(edges, weights[None], codes[None], sums)
+        return sums
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        weights, codes = ctx.saved_tensors
+        backend = kernels(codes)
+        return None, backend.dots(ctx.edges, codes, upstream), backend.pool(ctx.edges, weights, upstream), None
+
+
+class _PoolErrors(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
+        errors, sums = kernels(rows).hop(edges, edges.values, codes, rows)
+        ctx.edges = edges
+        ctx.save_for_backward(errors, codes, rows)
+        return sums
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        errors, codes, rows = ctx.saved_tensors
+        for_errors, for_codes = kernels(rows).hop(ctx.edges, None, upstream, rows)
+        terms = torch.stack([errors, for_errors]), torch.stack([upstream, codes])
+        return None, for_codes, _row_gradient(ctx.edges, *terms, rows)

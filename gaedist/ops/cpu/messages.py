@@ -1,0 +1,108 @@
+"""Message passing on the CPU. ``gaedist.ops.reference`` says what each kernel computes."""
+
+import torch
+from numba import prange
+from torch import Tensor
+
+from gaedist.ops.cpu.jit import Array, arrays, first_at_least, index, inner, sources_of, threaded
+from gaedist.ops.cpu.lanes import LANES, load, prefetch, store, total, zeros
+from gaedist.ops.types import Edges
+
+AHEAD = index(12)  # edges between asking for a row and using it
+
+
+def dots(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
+    scores = codes.new_empty(len(edges.targets))
+    _launch(edges, rows, codes, scores[:0], scores, codes[:0])
+    return scores
+
+
+def pool(edges: Edges, weights: Tensor, rows: Tensor) -> Tensor:
+    sums = rows.new_empty(len(edges.sources), rows.shape[1])
+    _launch(edges, rows, sums[:0], weights[:0], weights, sums)
+    return sums
+
+
+def hop(edges: Edges, wanted: Tensor | None, codes: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    errors, sums = codes.new_empty(len(edges.targets)), codes.new_empty(codes.shape)
+    _launch(edges, rows, codes, errors[:0] if wanted is None else wanted, errors, sums)
+    return errors, sums
+
+
+def spread(edges: Edges, weights: Tensor, codes: Tensor, into: Tensor) -> None:
+    stacked = codes.flatten(0, 1)
+    _spread(torch.get_num_threads(), *arrays(edges.offsets, edges.targets, weights, stacked), into.numpy())
+
+
+def _launch(edges: Edges, *tensors: Tensor) -> None:
+    _gather(torch.get_num_threads(), *arrays(edges.offsets, edges.targets, *tensors))
+
+
+@threaded
+def _gather(
+    tasks: int, offsets: Array, targets: Array, rows: Array, codes: Array, less: Array, out: Array, sums: Array
+) -> None:
+    for task in prange(tasks):
+        first, last = sources_of(task, tasks, offsets)
+        _gather_some(first, last, offsets, targets, rows, codes, less, out, sums)
+
+
+@inner
+def _gather_some(
+    first: int,
+    last: int,
+    offsets: Array,
+    targets: Array,
+    rows: Array,
+    codes: Array,
+    less: Array,
+    weights: Array,
+    sums: Array,
+) -> None:
+    """Dots if there are ``codes``, then pool if there are ``sums``, while a source's rows are in cache."""
+    width, final = rows.shape[1], index(len(targets) - 1)
+    for source in range(first, last):
+        begin, end = index(offsets[source]), index(offsets[source + 1])
+        if len(codes):
+            for edge in range(begin, end):
+                target, coming = targets[edge], targets[min(edge + AHEAD, final)]
+                prefetch(rows, coming, 0)
+                products = load(codes, source, 0) * load(rows, target, 0)
+                column = LANES
+                while column < width:
+                    prefetch(rows, coming, column)
+                    products += load(codes, source, column) * load(rows, target, column)
+                    column += LANES
+                weights[edge] = total(products) - less[edge] if len(less) else total(products)
+        if len(sums):
+            for column in range(0, width, LANES):
+                pooled = zeros()
+                for edge in range(begin, end):
+                    pooled += weights[edge] * load(rows, targets[edge], column)
+                store(sums, source, column, pooled)
+
+
+@threaded
+def _spread(tasks: int, offsets: Array, targets: Array, weights: Array, codes: Array, into: Array) -> None:
+    # Each task owns a run of targets, so no two write one row and none needs a copy of the table.
+    for task in prange(tasks):
+        low, high = len(into) * task // tasks, len(into) * (task + 1) // tasks
+        _spread_some(low, high, offsets, targets, weights, codes, into)
+
+
+@inner
+def _spread_some(
+    low: int, high: int, offsets: Array, targets: Array, weights: Array, codes: Array, into: Array
+) -> None:
+    sources, paired = len(offsets) - 1, len(weights) == 2
+    for source in range(sources):
+        begin = first_at_least(targets, offsets[source], offsets[source + 1], low)
+        end = first_at_least(targets, begin, offsets[source + 1], high)
+        for column in range(0, into.shape[1], LANES):
+            code = load(codes, source, column)
+            other = load(codes, sources + source, column) if paired else code
+            for edge in range(index(begin), index(end)):
+                row = load(into, targets[edge], column) + weights[0, edge] * code
+                if paired:
+                    row += weights[1, edge] * other
+                store(into, targets[edge], column, row)

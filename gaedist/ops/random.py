@@ -1,0 +1,43 @@
+"""Randomness as a pure function of a key and a global id, so that no result depends on who draws it."""
+
+import zlib
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from numba.extending import register_jitable
+
+Integers = TypeVar("Integers", int, np.ndarray, torch.Tensor)
+
+SPAN = 2**32
+"""Hashes are uniform below this. They are held in int64, which every backend has."""
+
+
+@register_jitable
+def mix(bits: Integers, value: Integers | int) -> Integers:
+    """Hash ``value`` into ``bits``. The same code serves Python, NumPy, PyTorch and Numba."""
+    bits = (bits ^ value) & 0xFFFFFFFF  # type: ignore[operator]
+    bits = ((bits ^ (bits >> 16)) * 0x21F0AAAD) & 0xFFFFFFFF
+    bits = ((bits ^ (bits >> 15)) * 0x735A2D97) & 0xFFFFFFFF
+    return bits ^ (bits >> 15)
+
+
+class Key(NamedTuple):
+    """The root of some random draws, such as ``Key.of(seed, "rating", step)``."""
+
+    bits: int
+
+    @classmethod
+    def of(cls, *path: int | str) -> "Key":
+        return cls(0).then(*path)
+
+    def then(self, *path: int | str) -> "Key":
+        return Key(mix(zlib.crc32(repr((self.bits, path)).encode()), 0))
+
+    def hash(self, ids: Integers) -> Integers:
+        """One hash for each int64 id."""
+        return mix(ids, self.bits)
+
+    def uniform(self, ids: torch.Tensor) -> torch.Tensor:
+        """One float32 in [0, 1) for each int64 id."""
+        return (self.hash(ids) >> 8) / 2**24

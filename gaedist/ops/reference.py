@@ -1,0 +1,103 @@
+"""The kernels in PyTorch's own operators. They run on any device and define what the others compute."""
+
+import torch
+from torch import Tensor
+
+from gaedist.ops.random import Key, mix
+from gaedist.ops.types import MOMENTUM_DECAY, SIGNS_PER_HASH, SQUARES_DECAY, ColumnRules, Edges, RowState
+
+
+def dots(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
+    """For each edge, its source's code times its target's row. Shape (edges,)."""
+    return (codes[edges.owners] * rows[edges.targets]).sum(1)
+
+
+def pool(edges: Edges, weights: Tensor, rows: Tensor) -> Tensor:
+    """For each source, the weighted sum of its targets' rows. Shape (sources, width)."""
+    sums = rows.new_zeros(len(edges.sources), rows.shape[1])
+    return sums.index_add(0, edges.owners, weights[:, None] * rows[edges.targets])
+
+
+def hop(edges: Edges, wanted: Tensor | None, codes: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """The errors ``dots - wanted``, and the rows pooled with them as weights."""
+    errors = dots(edges, codes, rows) - (0 if wanted is None else wanted)
+    return errors, pool(edges, errors, rows)
+
+
+def spread(edges: Edges, weights: Tensor, codes: Tensor, into: Tensor) -> None:
+    """Add each edge's weighted source code to its target's row.
+
+    Takes one or two terms at once: ``weights`` is (terms, edges), ``codes`` (terms, sources, width).
+    """
+    into.index_add_(0, edges.targets, (weights[:, :, None] * codes[:, edges.owners]).sum(0))
+
+
+def divide(edges: Edges, hidden: Tensor, bounds: Tensor, key: Key) -> tuple[Edges, Edges]:
+    """Deal the edges that are not ``hidden`` into two disjoint sets, by a hash of their ends.
+
+    ``bounds`` is (sources, 2). Hashes below the first go to one set, up to the second to the other.
+    """
+    owners = edges.owners
+    draws = mix(key.hash(edges.sources)[owners], edges.targets.long())
+    low, high = bounds[owners].unbind(1)
+
+    def keep(chosen: Tensor) -> Edges:
+        chosen = chosen & (hidden == 0)
+        degrees = torch.bincount(owners[chosen], minlength=len(edges.sources))
+        return Edges.of(edges.sources, degrees, edges.targets[chosen], edges.values[chosen])
+
+    return keep(draws < low), keep((draws >= low) & (draws < high))
+
+
+def keep_best(scores: Tensor, first_item: int, seen: Edges, best: Tensor, items: Tensor) -> None:
+    """Merge the scores of items ``first_item`` onwards into each user's ``best`` scores and ``items``.
+
+    Seen items are left out, ties go to the earlier item, and ``scores`` is overwritten.
+    """
+    columns = seen.targets - first_item
+    inside = (columns >= 0) & (columns < scores.shape[1])
+    scores[seen.owners[inside], columns[inside]] = -torch.inf
+    numbers = first_item + torch.arange(scores.shape[1], device=items.device).expand_as(scores)
+    ranked, order = torch.cat([best, scores], 1).sort(dim=1, descending=True, stable=True)
+    items[:] = torch.cat([items, numbers], 1).gather(1, order[:, : best.shape[1]])
+    best[:] = ranked[:, : best.shape[1]]
+
+
+def draw(state: RowState, rows: Tensor, first_row: int, rules: ColumnRules, key: Key) -> Tensor:
+    """The given rows, each entry moved up or down by its posterior deviation.
+
+    The mean squared gradient estimates the curvature of the loss, and so how well the data pin an
+    entry down. The loss is nearly quadratic, so a random sign serves as well as a Gaussian.
+    """
+    precision = state.squares[rows] / state.clock[rows, 1:2].clamp(min=1) + rules.damping
+    columns = torch.arange(state.values.shape[1], device=rows.device)
+    bits = mix(key.hash(first_row + rows)[:, None], columns // SIGNS_PER_HASH) >> (columns % SIGNS_PER_HASH)
+    return state.values[rows] + (1 - 2 * (bits & 1)) * (rules.noise / precision).sqrt()
+
+
+def update(
+    state: RowState, rows: Tensor, gradients: Tensor, rules: ColumnRules, step: int, lazy: bool
+) -> Tensor:
+    """One step of Adam on distinct rows; if ``lazy``, only on those with a gradient.
+
+    A row that has waited gets the prior's pull for all the steps that passed. ``step`` counts from 1.
+
+    Returns:
+        Shape (width + 1,): for each column the sum of value squared plus variance, with rows weighted
+        by the steps that passed; then the sum of those weights.
+    """
+    if lazy:
+        moved = gradients.square().sum(1) != 0
+        rows, gradients = rows[moved], gradients[moved]
+    last, steps, updates = state.clock[rows].split(1, dim=1)
+    passed = (step - last).clamp(min=1)
+    steps, updates = SQUARES_DECAY * steps + passed, SQUARES_DECAY * updates + 1
+    kept = MOMENTUM_DECAY**passed
+    squares = SQUARES_DECAY * state.squares[rows] + gradients.square()
+    push = kept * state.momentum[rows] + (1 - kept) * (gradients + passed * rules.decay * state.values[rows])
+    precision = squares / steps + rules.damping
+    values = state.values[rows] - rules.rate * push / (precision * steps / updates).sqrt()
+    clock = torch.cat([torch.full_like(last, step), steps, updates], 1)
+    for tensor, new in zip(state, (values, push, squares, clock), strict=True):
+        tensor[rows] = new
+    return torch.cat([(passed * (values.square() + rules.noise / precision)).sum(0), passed.sum(0)])

@@ -1,0 +1,57 @@
+"""What the kernels take."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+
+class Edges(NamedTuple):
+    """Edges grouped by source (CSR). Within a source, targets ascend."""
+
+    sources: Tensor  # int64 (sources,): global rows
+    offsets: Tensor  # int64 (sources + 1,), from 0
+    targets: Tensor  # int32 (edges,)
+    values: Tensor  # float32 (edges,): ratings, or 1
+
+    @classmethod
+    def of(cls, sources: Tensor, degrees: Tensor, targets: Tensor, values: Tensor) -> "Edges":
+        return cls(sources, torch.cat([degrees.new_zeros(1), degrees.cumsum(0)]), targets, values)
+
+    @property
+    def degrees(self) -> Tensor:
+        return self.offsets.diff()
+
+    @property
+    def owners(self) -> Tensor:
+        """For each edge, the position of its source."""
+        return torch.repeat_interleave(self.degrees, output_size=len(self.targets))
+
+    def span(self, first: int, last: int) -> "Edges":
+        """The sources at positions ``first`` up to ``last``, with their edges."""
+        offsets = self.offsets[first : last + 1]
+        edges = slice(int(offsets[0]), int(offsets[-1]))
+        return Edges(self.sources[first:last], offsets - offsets[0], self.targets[edges], self.values[edges])
+
+
+class RowState(NamedTuple):
+    """Rows of a table, with what their optimiser remembers."""
+
+    values: Tensor  # (rows, width)
+    momentum: Tensor  # (rows, width)
+    squares: Tensor  # (rows, width): decayed sum of squared gradients
+    clock: Tensor  # (rows, 3): step of the last update; decayed sums of steps passed, and of updates
+
+
+class ColumnRules(NamedTuple):
+    """How each column of a table learns. All have shape (width,)."""
+
+    rate: Tensor  # learning rate
+    decay: Tensor  # the prior's pull towards 0, per step
+    damping: Tensor  # the prior's share of the mean squared gradient per step; positive
+    noise: Tensor  # a row is drawn with variance noise / (mean squared gradient + damping)
+
+
+MOMENTUM_DECAY = 0.8
+SQUARES_DECAY = 0.99
+SIGNS_PER_HASH = 32
