@@ -1,0 +1,170 @@
+"""Which column holds the user, the item, the rating and the time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from gaedist.errors import UserError
+from gaedist.ingest.table import Table, show_rows
+from gaedist.ingest.times import date_orders
+
+ROLES = ("user", "item", "rating", "time")
+
+_USERS = "user customer cust reviewer member visitor client account"
+_ITEMS = "item movie product book business artist song track article game anime video recipe film app"
+# For each role, groups of names in simplified spelling. A name in an earlier group wins.
+_USUAL_NAMES = {
+    "user": [
+        ["userid", "uid"],
+        ["user"],
+        [f"{noun}id" for noun in _USERS.split()],
+        [*_USERS.split(), "username"],
+    ],
+    "item": [
+        ["itemid", "iid"],
+        ["item"],
+        [*(f"{noun}id" for noun in _ITEMS.split()), "asin", "isbn", "sku"],
+        _ITEMS.split(),
+    ],
+    "rating": [
+        ["rating", "ratings"],
+        ["stars", "overall", "bookrating", "userrating", "starrating"],
+        ["score"],
+    ],
+    "time": [["timestamp", "unixreviewtime"], ["time", "datetime", "date", "ts"], ["ratedat", "createdat"]],
+}
+_ROW_NUMBERS = re.compile(r"|index|unnamed0|indexlevel\d+")
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+# Ratings stay below this, and Unix times have been above it since 1973.
+_TIME_LIKE = 1e8
+
+
+def simplify(name: str) -> str:
+    """``User-ID``, ``user_id`` and ``userId`` are one name."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def role_of(name: str) -> str | None:
+    simple = simplify(name)
+    return next((role for role, groups in _USUAL_NAMES.items() for group in groups if simple in group), None)
+
+
+def check_roles(given: Mapping[str, str]) -> None:
+    for role, name in given.items():
+        if role not in ROLES:
+            raise UserError(f"--columns has no role {role!r}. The roles are {', '.join(ROLES)}.")
+        if role in ("user", "item") and not name:
+            raise UserError(f"The {role} column cannot be ignored. Name it with --columns {role}=NAME.")
+
+
+def choose_columns(table: Table, given: Mapping[str, str]) -> dict[str, int]:
+    """Positions from 0 for the roles that the table has, in the order of ``ROLES``."""
+    chosen = {role: _find_given(table, role, name) for role, name in given.items() if name}
+    if len(set(chosen.values())) < len(chosen):
+        raise _ask(table, "cannot use one column for two roles")
+    open_roles = [role for role in ROLES if role not in given]
+    if table.names is None:
+        chosen |= _by_position(table, open_roles, chosen)
+    else:
+        chosen |= _by_name(table, table.names, open_roles, chosen)
+    if "rating" in open_roles and "rating" not in chosen:
+        _refuse_possible_ratings(table, chosen)
+    return {role: chosen[role] for role in ROLES if role in chosen}
+
+
+def column_name(table: Table, position: int) -> str:
+    return repr(table.names[position]) if table.names else f"column {position + 1}"
+
+
+def _find_given(table: Table, role: str, name: str) -> int:
+    for spelling in (str.strip, simplify):
+        found = [at for at, known in enumerate(table.names or ()) if spelling(known) == spelling(name)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise _ask(table, f"has {len(found)} columns named {name!r}")
+    if name.isdecimal() and 1 <= int(name) <= table.width:
+        return int(name) - 1
+    raise _ask(table, f"has no column {name!r} to use as the {role}")
+
+
+def _by_name(table: Table, names: tuple[str, ...], roles: list[str], taken: dict[str, int]) -> dict[str, int]:
+    free = {at: simplify(name) for at, name in enumerate(names) if at not in taken.values()}
+    chosen = {}
+    for role in roles:
+        matches = ([at for at, name in free.items() if name in group] for group in _USUAL_NAMES[role])
+        found = next(filter(None, matches), [])
+        if len(found) > 1:
+            raise _ask(table, f"has several {role} columns: {', '.join(repr(names[at]) for at in found)}")
+        if found:
+            chosen[role] = found[0]
+        elif role in ("user", "item"):
+            raise _ask(table, f"has no column with a usual name for the {role}")
+    return chosen
+
+
+def _by_position(table: Table, roles: list[str], taken: dict[str, int]) -> dict[str, int]:
+    """Assume user, item, rating, time if the values agree. Where both ids are named, assume nothing."""
+    if "user" not in roles and "item" not in roles:
+        return {}
+    width = 1 + max(at for at in range(table.width) if _cells(table, at))
+    chosen = {role: at for at, role in enumerate(ROLES[:width]) if role in roles}
+    fits = (
+        2 <= width <= len(ROLES)
+        and not set(chosen.values()) & set(taken.values())
+        and ("rating" not in chosen or _holds_ratings(table, chosen["rating"]))
+        and ("time" not in chosen or _holds_times(table, chosen["time"]))
+        # Without a digit in it, the first row may as well be a header with unusual names.
+        and any(letter.isdigit() for letter in "".join(table.preview[0]))
+    )
+    if not fits:
+        raise _ask(table, "has no header with usual names, and is not plainly user, item, rating, time")
+    return chosen
+
+
+def _refuse_possible_ratings(table: Table, chosen: dict[str, int]) -> None:
+    for at in sorted(set(range(table.width)) - set(chosen.values())):
+        name = table.names[at] if table.names else None
+        is_known = name is not None and (role_of(name) or _ROW_NUMBERS.fullmatch(simplify(name)))
+        if not is_known and _holds_ratings(table, at):
+            raise UserError(
+                f"{table.label} has no column with a usual name for ratings, but {column_name(table, at)} "
+                f"holds numbers. If they are ratings, add --columns rating={name or at + 1}. "
+                "To use only who met which item, add --columns rating=" + _start_of(table)
+            )
+
+
+def _cells(table: Table, position: int) -> list[str]:
+    return [row[position] for row in table.preview if row[position]]
+
+
+def _holds_ratings(table: Table, position: int) -> bool:
+    """Mostly small numbers. A few bad cells are reported later, with their lines."""
+    cells = _cells(table, position)
+    return 2 * sum(is_number(cell) and not _is_time(cell) for cell in cells) >= max(1, len(cells))
+
+
+def _holds_times(table: Table, position: int) -> bool:
+    cells = _cells(table, position)
+    return 2 * sum(map(_is_time, cells)) >= max(1, len(cells))
+
+
+def _is_time(cell: str) -> bool:
+    return float(cell.replace(",", ".")) >= _TIME_LIKE if is_number(cell) else bool(date_orders(cell))
+
+
+def _ask(table: Table, problem: str) -> UserError:
+    how = "by name or by position" if table.names else "by position"
+    example = "user=NAME,item=NAME,rating=NAME" if table.names else "user=1,item=2,rating=3"
+    return UserError(
+        f"{table.label} {problem}. Say which column is which, {how}: --columns {example}" + _start_of(table)
+    )
+
+
+def _start_of(table: Table) -> str:
+    return show_rows([table.names, *table.preview] if table.names else table.preview)

@@ -1,0 +1,124 @@
+"""From what a user passes to one source per file."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gaedist.errors import UserError
+from gaedist.ingest.columns import check_roles
+from gaedist.ingest.parquet import ParquetTable
+from gaedist.ingest.source import Source
+from gaedist.ingest.table import NoRowsError, Table
+from gaedist.ingest.text import TextTable
+from gaedist.storage import PathLike, Place, place
+
+
+class Frame(Protocol):
+    """A table in memory: pandas, Polars, Arrow, or any other that exports an Arrow stream."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Data: TypeAlias = PathLike | Frame | Sequence[PathLike | Frame]
+
+_PARQUET_EXTENSIONS = {"parquet", "pq"}
+_TABLE_EXTENSIONS = {"csv", "tsv", *_PARQUET_EXTENSIONS}
+
+
+def open_sources(data: Data, scratch: Place, columns: Mapping[str, str] | None = None) -> list[Source]:
+    """Find the files, their formats and their columns. Rows are read later, piece by piece.
+
+    Args:
+        data: A file, a folder of files or a table in memory, or a sequence of these.
+        scratch: The folder in which tables in memory are saved as Parquet.
+        columns: For each role that should not be found by its usual name, a column's name or its
+            position from 1. An empty name ignores the role.
+    """
+    given = {role: str(name).strip() for role, name in (columns or {}).items()}
+    check_roles(given)
+    parts = data if isinstance(data, Sequence) and not isinstance(data, str | bytes) else [data]
+    sources = [Source.of(table, given) for part in parts for table in _tables(part, scratch, given)]
+    if not sources:
+        raise UserError("No data was given. Pass a ratings file, a folder or a data frame.")
+    examples = {source.has_ratings: source.label for source in sources}
+    if len(examples) == 2:
+        raise UserError(
+            f"{examples[True]} has ratings, but {examples[False]} has none. "
+            "Give files of one kind, or ignore all ratings with --columns rating="
+        )
+    return sources
+
+
+def _tables(part: PathLike | Frame, scratch: Place, given: Mapping[str, str]) -> list[Table]:
+    if not isinstance(part, str | os.PathLike | Place):
+        label = f"the {type(part).__name__}"
+        return [ParquetTable.open(_save_frame(part, scratch), label)]
+    path = place(part)
+    if path.is_file():
+        return [_open_file(path, given)]
+
+    tables = []
+    for file in _files_in(path):
+        try:
+            tables.append(_open_file(file, given))
+        except NoRowsError:  # Spark and its like write empty parts
+            continue
+    if not tables:
+        cause = "holds no file with rows" if path.children() else "does not exist, or is an empty folder"
+        raise UserError(f"{path} {cause}. Check the path.")
+    return tables
+
+
+def _open_file(file: Place, given: Mapping[str, str]) -> Table:
+    """Choose the reader for a file's format."""
+    try:
+        with file.open() as stream:
+            magic = stream.read(4)
+    except PermissionError:
+        raise UserError(f"{file} may not be read by this user. Change its permissions.") from None
+    if not magic:
+        raise NoRowsError(str(file), "is empty")
+    if magic == b"PAR1" or file.name.lower().rpartition(".")[2] in _PARQUET_EXTENSIONS:
+        return ParquetTable.open(file, str(file))
+    return TextTable.open(file, str(file), given.values())
+
+
+def _files_in(folder: Place) -> list[Place]:
+    """The files named like tables if there are any, so that a README beside them does no harm."""
+    files = list(_walk(folder))
+    return [file for file in files if _TABLE_EXTENSIONS & set(file.name.lower().split(".")[1:])] or files
+
+
+def _walk(folder: Place) -> Iterator[Place]:
+    for name in folder.children():
+        if not name.startswith((".", "_", "~$")):
+            child = folder / name
+            yield from [child] if child.is_file() else _walk(child)
+
+
+def _save_frame(frame: Frame, scratch: Place) -> Place:
+    kind = type(frame).__name__
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise UserError(
+            f"Cannot read ratings from a {kind}. Pass a path, or a pandas, Polars or Arrow table."
+        )
+    content = pa.BufferOutputStream()
+    try:
+        # Chunks and library versions would change the bytes, and with them the checksum.
+        table = pa.table(frame).replace_schema_metadata().combine_chunks()
+        pq.write_table(table, content, store_schema=False)
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+        raise UserError(
+            f"The {kind} cannot be read as a table: {error}. Give each column one type and its own name."
+        ) from None
+    saved = content.getvalue()
+    file = scratch / f"table-{hashlib.sha256(saved).hexdigest()[:16]}.parquet"
+    with file.writing() as path:
+        path.write_bytes(saved)
+    return file

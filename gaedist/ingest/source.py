@@ -1,0 +1,145 @@
+"""One table with its columns chosen, read as checked batches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gaedist.errors import UserError
+from gaedist.ingest.columns import choose_columns, column_name
+from gaedist.ingest.table import Chunk, Span, Table
+from gaedist.ingest.times import IGNORE_TIMES, DateOrder, as_times, date_orders, settle_order
+from gaedist.ingest.values import BadValueError, as_ids, as_ratings, refuse, tidy
+from gaedist.storage import Place
+
+_IF_EMPTY = {
+    "user": "Fill it in or remove the row.",
+    "item": "Fill it in or remove the row.",
+    "rating": "Fill it in, remove the row, or ignore all ratings with --columns rating=",
+    "time": f"Fill it in, remove the row, or {IGNORE_TIMES}",
+}
+
+
+class Batch(NamedTuple):
+    rows: pa.RecordBatch
+    """``user`` and ``item`` (int64 or string) and, if the source has them, ``rating`` (finite float32)
+    and ``time`` (int64 microseconds since 1970). No nulls; may have no rows."""
+    bytes_read: int
+    """This batch's share of ``Piece.size``."""
+    empty_rows: int
+    """Blank rows that were skipped."""
+
+
+@dataclass(frozen=True)
+class Source:
+    table: Table
+    columns: tuple[tuple[str, int], ...]
+    """Each role with the position of its column."""
+    date_order: DateOrder | None
+
+    @classmethod
+    def of(cls, table: Table, given: Mapping[str, str]) -> Source:
+        columns = choose_columns(table, given)
+        date_order = _date_order(table, columns["time"]) if "time" in columns else None
+        return cls(table, tuple(columns.items()), date_order)
+
+    @property
+    def file(self) -> Place:
+        return self.table.file
+
+    @property
+    def label(self) -> str:
+        return self.table.label
+
+    @property
+    def has_ratings(self) -> bool:
+        return "rating" in dict(self.columns)
+
+    @property
+    def has_times(self) -> bool:
+        return "time" in dict(self.columns)
+
+    @property
+    def description(self) -> str:
+        columns = ", ".join(f"{role} = {column_name(self.table, at)}" for role, at in self.columns)
+        order = "" if self.date_order in (None, "year first") else f" ({self.date_order})"
+        return f"{self.table.format}; {columns}{order}"
+
+    def pieces(self) -> list[Piece]:
+        return [Piece(self, span) for span in self.table.spans()]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A part of a source that one thread or actor reads on its own."""
+
+    source: Source
+    span: Span
+
+    @property
+    def size(self) -> int:
+        return self.span.size
+
+    def batches(self) -> Iterator[Batch]:
+        chunks = self.source.table.chunks(self.span, [position for _, position in self.source.columns])
+        reported = 0
+        for chunk in chunks:
+            rows = self._check(chunk)
+            yield Batch(rows, chunk.bytes_read - reported, len(chunk.columns[0]) - len(rows))
+            reported = chunk.bytes_read
+
+    def _check(self, chunk: Chunk) -> pa.RecordBatch:
+        columns = {}
+        for (role, _), column in zip(self.source.columns, chunk.columns, strict=True):
+            with self._blaming(role, column, chunk.first_row):
+                columns[role] = tidy(column)
+
+        kept = None
+        if all(column.null_count for column in columns.values()):
+            kept = pc.indices_nonzero(reduce(pc.or_, map(pc.is_valid, columns.values())))
+            columns = {role: column.take(kept) for role, column in columns.items()}
+
+        for role, column in columns.items():
+            with self._blaming(role, column, chunk.first_row, kept):
+                columns[role] = self._convert(role, column)
+        return pa.record_batch(columns)
+
+    def _convert(self, role: str, column: pa.Array) -> pa.Array:
+        if column.null_count:
+            refuse(column.is_null(), f"is missing (empty, null or NaN). {_IF_EMPTY[role]}")
+        if role == "time":
+            return as_times(column, self.source.date_order)
+        return as_ratings(column) if role == "rating" else as_ids(column)
+
+    @contextmanager
+    def _blaming(
+        self, role: str, column: pa.Array, first_row: int, kept: pa.Array | None = None
+    ) -> Iterator[None]:
+        """Say where a bad value is. ``kept`` gives the column's rows in the chunk, if it lacks some."""
+        try:
+            yield
+        except BadValueError as bad:
+            row = first_row + (bad.index if kept is None else kept[bad.index].as_py())
+            value = "" if column[bad.index].is_valid is False else f" {str(column[bad.index])[:60]!r}"
+            raise UserError(f"{self.source.table.locate(row)}: the {role}{value} {bad.problem}") from None
+
+
+def _date_order(table: Table, position: int) -> DateOrder | None:
+    example = next((row[position].strip() for row in table.preview if row[position].strip()), "")
+    orders = date_orders(example)
+    if len(orders) < 2:
+        return orders[0] if orders else None
+    chunks = (chunk for span in table.spans() for chunk in table.chunks(span, [position]))
+    order = settle_order(chunk.columns[0].cast(pa.binary()) for chunk in chunks)
+    if order is None:
+        raise UserError(
+            f"{table.label} has dates such as {example!r}, and none shows whether the day or the month "
+            f"comes first. Write them as 2024-01-31, or {IGNORE_TIMES}"
+        )
+    return order
