@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gaedist.errors import UserError
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -42,6 +44,10 @@ class Place(ABC):
     def read_bytes(self) -> bytes: ...
 
     @abstractmethod
+    def read_range(self, start: int, size: int) -> bytes:
+        """``size`` bytes from offset ``start``; fewer, or none, where the file ends first."""
+
+    @abstractmethod
     def open(self) -> pa.NativeFile:
         """A seekable stream, for reading part of a file or reading it once."""
 
@@ -58,6 +64,10 @@ class Place(ABC):
         """Remove the file, or the folder with all below it. Nothing there is no error."""
 
     @abstractmethod
+    def delete_if_unused(self) -> None:
+        """Remove this folder if all it holds is a lock that was released."""
+
+    @abstractmethod
     def lock(self) -> AbstractContextManager[None]:
         """Hold this folder against other writers, or raise ``UserError``. A dead holder does not count."""
 
@@ -72,3 +82,7 @@ class Place(ABC):
 
 LOCK_NAME = ".lock"
 """The file that ``Place.lock`` may keep in a folder."""
+
+
+def already_locked(folder: Place) -> UserError:
+    return UserError(f"Another command is writing to {folder}. Wait for it to end, or choose another --out.")

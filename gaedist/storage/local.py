@@ -7,16 +7,19 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gaedist.errors import UserError
-from gaedist.storage.base import LOCK_NAME, Place
+from gaedist.storage.base import LOCK_NAME, Place, already_locked
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+UNFINISHED = ".*.partial"
+"""Files that ``writing`` is still busy with, or that a killed writer left."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,9 @@ class LocalPlace(Place):
         return self.path.is_file()
 
     def children(self) -> list[str]:
-        return sorted(child.name for child in self.path.iterdir()) if self.path.is_dir() else []
+        if not self.path.is_dir():
+            return []
+        return sorted(child.name for child in self.path.iterdir() if not child.match(UNFINISHED))
 
     def size(self) -> int:
         return self.path.stat().st_size
@@ -54,29 +59,46 @@ class LocalPlace(Place):
     def read_bytes(self) -> bytes:
         return self.path.read_bytes()
 
+    def read_range(self, start: int, size: int) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(start)
+            return file.read(size)
+
     def open(self) -> pa.NativeFile:
         import pyarrow as pa
 
         return pa.OSFile(str(self.path))
 
     def fetch(self) -> Path:
+        self.path.stat()  # raises if the file is missing
         return self.path
 
     @contextmanager
     def writing(self) -> Iterator[Path]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_name(f".{uuid.uuid4().hex}.partial")
+        partial = self.path.with_name(UNFINISHED.replace("*", uuid.uuid4().hex))
         try:
             yield partial
+            # Without the flushes, a power cut can keep a manifest and lose the files that it lists.
+            _flush_to_disk(partial)
             partial.replace(self.path)
+            with suppress(OSError):  # some network file systems cannot flush a folder
+                _flush_to_disk(self.path.parent)
         finally:
             partial.unlink(missing_ok=True)
 
     def delete(self) -> None:
-        if self.path.is_dir():
+        if self.path.is_dir() and not self.path.is_symlink():
             shutil.rmtree(self.path)
         else:
             self.path.unlink(missing_ok=True)
+
+    def delete_if_unused(self) -> None:
+        if self.children() == [LOCK_NAME]:
+            with suppress(UserError, OSError), self.lock():  # another writer came first
+                (self.path / LOCK_NAME).unlink()
+        with suppress(OSError):  # only an empty folder can be removed
+            self.path.rmdir()
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -86,16 +108,24 @@ class LocalPlace(Place):
         try:
             held = filelock.FileLock(self.path / LOCK_NAME).acquire(blocking=False)
         except filelock.Timeout:
-            raise UserError(
-                f"Another command is writing to {self}. Wait for it to end, or choose another --out."
-            ) from None
+            raise already_locked(self) from None
         with held:
             yield
 
     def copy_from(self, source: Place) -> None:
         original = source.fetch()
         with self.writing() as path:
-            try:
-                path.hardlink_to(original)
-            except OSError:  # another disk, or a file system without links
+            # A link into the S3 cache would let an edit of the copy spoil the cache.
+            if isinstance(source, LocalPlace):
+                with suppress(OSError):  # another disk, or a file system without links
+                    path.hardlink_to(original)
+            if not path.exists():
                 shutil.copyfile(original, path)
+
+
+def _flush_to_disk(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
