@@ -5,15 +5,19 @@ from __future__ import annotations
 import codecs
 import csv
 import io
+import re
 from dataclasses import dataclass
+from itertools import accumulate
 
 import pyarrow as pa
 
 from gaedist.errors import UserError
-from gaedist.ingest.table import show_rows
+from gaedist.ingest.table import NoRowsError, show_rows
 
 MAX_LINE_BYTES = 1 << 20
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_SAMPLE_LINES = 1000
+_SAMPLE_LETTERS = 1 << 16
 # Ids are a poor sample of a language, so rare encodings would often win by chance.
 _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _ENCODINGS += ["cp1252", "cp1251", "cp932", "cp949", "gb18030"]
@@ -29,11 +33,13 @@ class Dialect:
 
     def split(self, text: str) -> list[list[str]]:
         """Cells of each row, without the spaces around them."""
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
         reader = csv.reader(
             io.StringIO(text, newline=""),
             delimiter=self.separator,
             quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
             escapechar=self.escape,
+            skipinitialspace=self.separator != " ",
         )
         return [[cell.strip() for cell in row] for row in reader]
 
@@ -55,6 +61,18 @@ def encoding_of(head: bytes, label: str) -> str:
     return "utf-8" if encoding in ("ascii", "utf-8-sig") else encoding
 
 
+def first_lines(head: bytes, encoding: str, label: str) -> str:
+    """Enough whole lines to show the dialect and the header."""
+    text = head.decode(encoding, "replace").lstrip("\ufeff").replace("\0", "")
+    if not text.strip():
+        raise NoRowsError(label, "is empty")
+    lines = re.split(r"\r\n|\r|\n", text, maxsplit=_SAMPLE_LINES)[:_SAMPLE_LINES]
+    if max(map(len, lines)) > MAX_LINE_BYTES:
+        raise long_line_error(label)
+    lines_that_fit = sum(letters <= _SAMPLE_LETTERS for letters in accumulate(map(len, lines)))
+    return "\n".join(lines[: max(3, lines_that_fit)])
+
+
 def dialect_of(sample: str, label: str) -> Dialect:
     import clevercsv
 
@@ -64,9 +82,11 @@ def dialect_of(sample: str, label: str) -> Dialect:
             f"{label} has no clear column separator. It needs a user and an item on each line, separated by "
             f"one of: {', '.join(SEPARATORS.values())}." + show_rows([[line] for line in sample.splitlines()])
         )
-    # Quotes may first appear after the sample, so they count unless it shows them as plain text.
-    quoted = found.quotechar == '"' or '"' not in sample
-    return Dialect(found.delimiter, quoted, "\\" if found.escapechar == "\\" else None)
+    # Quotes may first appear after the sample. Only TSV is often written with quotes as plain text.
+    quoted = found.delimiter != "\t" or found.quotechar == '"' or '"' not in sample
+    # A backslash that stands before no quote is part of an id, as in DOMAIN\user.
+    escaped = found.escapechar == "\\" and '\\"' in sample
+    return Dialect(found.delimiter, quoted, "\\" if escaped else None)
 
 
 def long_line_error(label: str) -> UserError:

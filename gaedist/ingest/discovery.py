@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Protocol, TypeAlias
-
-import pyarrow as pa
-import pyarrow.parquet as pq
+from typing import TypeAlias
 
 from gaedist.errors import UserError
 from gaedist.ingest.columns import check_roles
+from gaedist.ingest.frames import Frame, save_frame
 from gaedist.ingest.parquet import ParquetTable
 from gaedist.ingest.source import Source
 from gaedist.ingest.table import NoRowsError, Table
 from gaedist.ingest.text import TextTable
 from gaedist.storage import PathLike, Place, place
-
-
-class Frame(Protocol):
-    """A table in memory: pandas, Polars, Arrow, or any other that exports an Arrow stream."""
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
-
 
 Data: TypeAlias = PathLike | Frame | Sequence[PathLike | Frame]
 
@@ -58,7 +48,7 @@ def open_sources(data: Data, scratch: Place, columns: Mapping[str, str] | None =
 def _tables(part: PathLike | Frame, scratch: Place, given: Mapping[str, str]) -> list[Table]:
     if not isinstance(part, str | os.PathLike | Place):
         label = f"the {type(part).__name__}"
-        return [ParquetTable.open(_save_frame(part, scratch), label)]
+        return [ParquetTable.open(save_frame(part, scratch), label)]
     path = place(part)
     if path.is_file():
         return [_open_file(path, given)]
@@ -100,25 +90,3 @@ def _walk(folder: Place) -> Iterator[Place]:
         if not name.startswith((".", "_", "~$")):
             child = folder / name
             yield from [child] if child.is_file() else _walk(child)
-
-
-def _save_frame(frame: Frame, scratch: Place) -> Place:
-    kind = type(frame).__name__
-    if not hasattr(frame, "__arrow_c_stream__"):
-        raise UserError(
-            f"Cannot read ratings from a {kind}. Pass a path, or a pandas, Polars or Arrow table."
-        )
-    content = pa.BufferOutputStream()
-    try:
-        # Chunks and library versions would change the bytes, and with them the checksum.
-        table = pa.table(frame).replace_schema_metadata().combine_chunks()
-        pq.write_table(table, content, store_schema=False)
-    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
-        raise UserError(
-            f"The {kind} cannot be read as a table: {error}. Give each column one type and its own name."
-        ) from None
-    saved = content.getvalue()
-    file = scratch / f"table-{hashlib.sha256(saved).hexdigest()[:16]}.parquet"
-    with file.writing() as path:
-        path.write_bytes(saved)
-    return file

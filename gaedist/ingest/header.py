@@ -15,6 +15,7 @@ class Layout(NamedTuple):
     names: list[str] | None
     first_row: int
     """Of the data, from 0."""
+    width: int
 
 
 def find_layout(rows: Rows, given_names: Collection[str]) -> Layout:
@@ -23,14 +24,22 @@ def find_layout(rows: Rows, given_names: Collection[str]) -> Layout:
     given = {simplify(name) for name in given_names if not is_number(name)} - {""}
     for index, row in enumerate(rows):
         if {"user", "item"} <= set(map(role_of, row)) or _names_given(row, given, usual_width):
-            return Layout(row, index + 1)
+            return _below_header(rows, index)
         if len(row) == usual_width and _filled(row) > 1 and all(is_number(cell) for cell in row if cell):
             break
 
     start = next((index for index, row in enumerate(rows) if not _is_remark(row)), 0)
     if _is_header(rows[start], rows[start + 1 :]):
-        return Layout(rows[start], start + 1)
-    return Layout(None, start)
+        return _below_header(rows, start)
+    return Layout(None, start, usual_width)
+
+
+def _below_header(rows: Rows, index: int) -> Layout:
+    names = rows[index]
+    first = next((row for row in rows[index + 1 :] if any(row)), names)
+    # Some programs end only the header, or only the other rows, with a separator.
+    differ_in_content = any(names[len(first) :] + first[len(names) :])
+    return Layout(names, index + 1, len(names if differ_in_content else first))
 
 
 def _filled(row: list[str]) -> int:

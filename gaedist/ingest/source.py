@@ -126,7 +126,7 @@ class Piece:
             yield
         except BadValueError as bad:
             row = first_row + (bad.index if kept is None else kept[bad.index].as_py())
-            value = "" if column[bad.index].is_valid is False else f" {str(column[bad.index])[:60]!r}"
+            value = f" {str(column[bad.index])[:60]!r}" if column[bad.index].is_valid else ""
             raise UserError(f"{self.source.table.locate(row)}: the {role}{value} {bad.problem}") from None
 
 

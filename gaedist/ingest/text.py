@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import re
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +16,7 @@ import pyarrow.csv as arrow_csv
 
 from gaedist.errors import StorageError, UserError
 from gaedist.ingest import dialect as dialects
-from gaedist.ingest.dialect import MAX_LINE_BYTES, SEPARATORS, Dialect
+from gaedist.ingest.dialect import SEPARATORS, Dialect
 from gaedist.ingest.formulas import unescape
 from gaedist.ingest.header import find_layout
 from gaedist.ingest.table import PREVIEW_ROWS, Chunk, NoRowsError, Span, Table, check_width
@@ -25,7 +24,6 @@ from gaedist.ingest.values import lowest_byte
 from gaedist.storage import Place
 
 HEAD_BYTES = 2 << 20
-SAMPLE_LETTERS = 1 << 16
 BLOCK_BYTES = 4 << 20
 USUAL_COMPRESSION = 4
 
@@ -44,19 +42,15 @@ class TextTable(Table):
             compression = dialects.compression_of(stream)
             head = pa.input_stream(stream, compression).read(HEAD_BYTES)
             encoding = dialects.encoding_of(head, label)
-            sample = _first_lines(head.decode(encoding, "replace").lstrip("\ufeff"), label)
+            sample = dialects.first_lines(head, encoding, label)
             dialect = dialects.dialect_of(sample, label)
             rows = dialect.split(sample)
         if not any(map(any, rows)):
             raise NoRowsError(label, "has only empty rows")
-        names, first_row = find_layout(rows, given_names)
+        names, first_row, width = find_layout(rows, given_names)
         data = [row for row in rows[first_row:] if any(row)]
         if not data:
             raise NoRowsError(label, "has a header but no rows")
-
-        width = len(names or data[0])
-        if names and not any(names[len(data[0]) :] + data[0][len(names) :]):
-            width = len(data[0])  # the two differ by a trailing separator at most
         check_width(label, width)
         header = _fit(names, width) if names else None
         preview = tuple(_fit(row, width) for row in data[:PREVIEW_ROWS])
@@ -83,7 +77,7 @@ class TextTable(Table):
                 # Arrow reads far ahead, so the stream's position is only an upper bound.
                 step = BLOCK_BYTES // USUAL_COMPRESSION if self.compression else BLOCK_BYTES
                 bytes_read = span.size if is_last else min(stream.tell(), bytes_read + step, span.size)
-                yield Chunk([unescape(batch.column(str(at))) for at in positions], line, bytes_read)
+                yield Chunk([self._unwrap(batch.column(str(at))) for at in positions], line, bytes_read)
                 line += len(batch)
 
     def _parse(
@@ -123,10 +117,16 @@ class TextTable(Table):
                 raise
             row = ragged[0]
             raise UserError(
-                f"{self.locate(row.number)} has {row.actual_columns} columns where the table has "
-                f"{self.width}: {row.text[:80]!r}. Mend or remove the line; "
+                f"{self.locate(row.number)} does not have the table's {self.width} columns but "
+                f"{row.actual_columns}: {row.text[:80]!r}. Mend or remove the line; "
                 "a value that holds the separator needs double quotes around it."
             ) from None
+
+    def _unwrap(self, cells: pa.Array) -> pa.Array:
+        # Arrow sees a quote only right after the separator, not in `a, "b"`.
+        if self.dialect.quoted and lowest_byte(cells) <= ord(" ") and pc.starts_with(cells, ' "').true_count:
+            cells = pc.replace_substring_regex(cells, r'^ "(.*)" *$', r"\1")
+        return unescape(cells)
 
     def _check_quotes(self, last_column: pa.Array, first_line: int) -> None:
         """A stray quote in the last column swallows the lines below and still leaves a row of full width."""
@@ -156,22 +156,6 @@ def _put_back(blank_lines: deque[int], batch: pa.RecordBatch, first_line: int) -
     is_gap = np.zeros(len(batch) + len(gaps), dtype=bool)
     is_gap[gaps] = True
     return batch.take(pa.array(np.cumsum(~is_gap) - 1, mask=is_gap))
-
-
-def _first_lines(text: str, label: str) -> str:
-    """Enough whole lines to show the dialect and the header."""
-    if not text.strip():
-        raise NoRowsError(label, "is empty")
-    lines = re.split(r"\r\n|\r|\n", text.replace("\0", ""), maxsplit=1000)[:1000]
-    if max(map(len, lines)) > MAX_LINE_BYTES:
-        raise dialects.long_line_error(label)
-    kept, letters = [], 0
-    for line in lines:
-        kept.append(line)
-        letters += len(line)
-        if len(kept) > 2 and letters > SAMPLE_LETTERS:
-            break
-    return "\n".join(kept)
 
 
 def _fit(row: list[str], width: int) -> tuple[str, ...]:

@@ -93,22 +93,17 @@ def _parse(text: pa.Array, order: DateOrder) -> tuple[np.ndarray, np.ndarray]:
     parts = pc.extract_regex(pc.utf8_lower(text), _PATTERNS[order])
 
     def number(name: str) -> np.ndarray:
-        digits = pc.struct_field(parts, name)
-        return (
-            pc.if_else(pc.utf8_is_digit(pc.utf8_slice_codeunits(digits, 0, 1)), digits, "0")
-            .fill_null("0")
-            .cast(pa.float64())
-            .to_numpy()
-        )
+        """0 for a part that is absent or a word."""
+        part = pc.struct_field(parts, name).fill_null("")
+        return pc.if_else(pc.match_substring_regex(part, r"^\d"), part, "0").cast(pa.float64()).to_numpy()
 
     def equals(name: str, value: str) -> np.ndarray:
         return pc.equal(pc.struct_field(parts, name), value).fill_null(False).to_numpy(zero_copy_only=False)
 
     year, day, hour, minute, second = map(number, ("year", "day", "hour", "minute", "second"))
     year = np.where(year < 100, year + np.where(year < 69, 2000, 1900), year)
-    month = (
-        number("month") + pc.index_in(pc.struct_field(parts, "month"), _MONTHS).fill_null(-1).to_numpy() + 1
-    )
+    named_month = pc.index_in(pc.struct_field(parts, "month"), _MONTHS).fill_null(-1).to_numpy() + 1
+    month = np.maximum(number("month"), named_month)
     hour = np.select([equals("half", "am"), equals("half", "pm")], [hour % 12, hour % 12 + 12], hour)
     zone = (number("zone_hour") * 60 + number("zone_minute")) * np.where(equals("sign", "-"), -1, 1)
 

@@ -1,0 +1,55 @@
+"""Tables in memory are saved as Parquet, so that every later step reads files."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any, Protocol
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from gaedist.errors import UserError
+from gaedist.storage import Place
+
+
+class Frame(Protocol):
+    """A pandas, Polars or Arrow table, or any other that exports an Arrow stream."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+def save_frame(frame: Frame, folder: Place) -> Place:
+    """Equal frames give the same name and the same bytes."""
+    kind = type(frame).__name__
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise UserError(
+            f"Cannot read ratings from a {kind}. Pass a path, or a pandas, Polars or Arrow table."
+        )
+    sink = pa.BufferOutputStream()
+    try:
+        pq.write_table(_as_table(frame), sink, store_schema=False)
+    except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
+        raise UserError(
+            f"The {kind} cannot be read as a table: {error}. Give each column one type and its own name."
+        ) from None
+    content = sink.getvalue()
+    file = folder / f"table-{hashlib.sha256(content).hexdigest()[:16]}.parquet"
+    with file.writing() as path:
+        path.write_bytes(content)
+    return file
+
+
+def _as_table(frame: Frame) -> pa.Table:
+    # A named pandas index may hold the ids, and Arrow drops one that is a plain range.
+    has_named_index = any(getattr(getattr(frame, "index", None), "names", ()))
+    table = pa.Table.from_pandas(frame, preserve_index=True) if has_named_index else pa.table(frame)
+    # Metadata and chunks would change the bytes, and with them the checksum.
+    schema = pa.schema((field.name, _storable(field.type)) for field in table.schema)
+    return table.cast(schema).combine_chunks()
+
+
+def _storable(kind: pa.DataType) -> pa.DataType:
+    """Polars exports categories as string views, which the Parquet writer cannot take."""
+    if pa.types.is_dictionary(kind) and kind.value_type == pa.string_view():
+        return pa.dictionary(kind.index_type, pa.large_string())
+    return kind
