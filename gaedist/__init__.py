@@ -1,0 +1,44 @@
+"""Distributed training of graph autoencoders for recommendation. Each command is also a function here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gaedist.errors import DivergedError, StorageError, UserError
+
+if TYPE_CHECKING:
+    from gaedist import models
+    from gaedist.api.demo import demo
+    from gaedist.api.graphs import inspect, prepare
+    from gaedist.api.serving import evaluate, predict, recommend
+    from gaedist.api.submit import submit
+    from gaedist.api.train import train
+
+__all__ = [
+    "DivergedError",
+    "StorageError",
+    "UserError",
+    "demo",
+    "evaluate",
+    "inspect",
+    "models",
+    "predict",
+    "prepare",
+    "recommend",
+    "submit",
+    "train",
+]
+
+_MODULES = {"inspect": "graphs", "prepare": "graphs", "evaluate": "serving", "predict": "serving", "recommend": "serving"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import a command when it is first used: PyTorch takes seconds to load."""
+    if name not in __all__:
+        raise AttributeError(f"module 'gaedist' has no attribute '{name}'")
+    if name == "models":
+        return import_module("gaedist.models")
+    return getattr(import_module(f"gaedist.api.{_MODULES.get(name, name)}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

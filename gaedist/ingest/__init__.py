@@ -2,6 +2,6 @@
 
 from gaedist.ingest.discovery import Data, open_sources
 from gaedist.ingest.output import check_output, write_table
-from gaedist.ingest.source import Batch, Piece, Source
+from gaedist.ingest.source import Batch, Piece, Source, read_rows
 
-__all__ = ["Batch", "Data", "Piece", "Source", "check_output", "open_sources", "write_table"]
+__all__ = ["Batch", "Data", "Piece", "Source", "check_output", "open_sources", "read_rows", "write_table"]

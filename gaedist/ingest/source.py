@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
@@ -128,6 +128,22 @@ class Piece:
             row = first_row + (bad.index if kept is None else kept[bad.index].as_py())
             value = f" {str(column[bad.index])[:60]!r}" if column[bad.index].is_valid else ""
             raise UserError(f"{self.source.table.locate(row)}: the {role}{value} {bad.problem}") from None
+
+
+def read_rows(sources: Sequence[Source]) -> Iterator[pa.RecordBatch]:
+    """All rows, without times, in one schema: ids are text unless every file stores them as numbers."""
+
+    def batches(source: Source) -> Iterator[pa.RecordBatch]:
+        return (batch.rows for piece in source.pieces() for batch in piece.batches())
+
+    kinds = [next(batches(source)).schema for source in sources]
+    fields = [
+        (role, pa.int64() if all(kind.field(role).type == pa.int64() for kind in kinds) else pa.string())
+        for role in ("user", "item")
+    ]
+    schema = pa.schema([*fields, ("rating", pa.float32())] if sources[0].has_ratings else fields)
+    for source in sources:
+        yield from (rows.select(schema.names).cast(schema) for rows in batches(source))
 
 
 def _date_order(table: Table, position: int) -> DateOrder | None:

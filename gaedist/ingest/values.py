@@ -45,7 +45,7 @@ def as_ids(column: pa.Array) -> pa.Array:
             f"is longer than {MAX_ID_BYTES:,} bytes, the limit for an id. Look for a quote left open.",
         )
         return column
-    if pa.types.is_uint64(kind) and (pc.max(column).as_py() or 0) >= 2**63:
+    if pa.types.is_uint64(kind):  # some may not fit int64, and all batches must agree
         return column.cast(pa.string())
     if pa.types.is_floating(kind):
         exact_up_to = 2.0 ** (np.finfo(f"float{kind.bit_width}").nmant + 1)

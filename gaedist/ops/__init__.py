@@ -3,6 +3,7 @@
 from gaedist.ops.autograd import dots, pool, pool_errors, spread
 from gaedist.ops.backends import kernels
 from gaedist.ops.cpu.jit import use_threads
+from gaedist.ops.cpu.sorting import copy_runs, hash_texts, stable_order
 from gaedist.ops.random import Key
 from gaedist.ops.types import ColumnRules, Edges, RowState
 
@@ -11,10 +12,13 @@ __all__ = [
     "Edges",
     "Key",
     "RowState",
+    "copy_runs",
     "dots",
+    "hash_texts",
     "kernels",
     "pool",
     "pool_errors",
     "spread",
+    "stable_order",
     "use_threads",
 ]

@@ -49,6 +49,12 @@ def divide(edges: Edges, hidden: Tensor, bounds: Tensor, key: Key) -> tuple[Edge
     return keep(draws < low), keep((draws >= low) & (draws < high))
 
 
+def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct ids as int64, ascending, and each id's int32 position among them."""
+    values, positions = ids.unique(return_inverse=True)
+    return values.long(), positions.int()
+
+
 def keep_best(scores: Tensor, first_item: int, seen: Edges, best: Tensor, items: Tensor) -> None:
     """Merge the scores of items ``first_item`` onwards into each user's ``best`` scores and ``items``.
 
@@ -75,10 +81,8 @@ def draw(state: RowState, rows: Tensor, first_row: int, rules: ColumnRules, key:
     return state.values[rows] + (1 - 2 * (bits & 1)) * (rules.noise / precision).sqrt()
 
 
-def update(
-    state: RowState, rows: Tensor, gradients: Tensor, rules: ColumnRules, step: int, lazy: bool
-) -> Tensor:
-    """One step of Adam on distinct rows; if ``lazy``, only on those with a gradient.
+def update(state: RowState, rows: Tensor, gradients: Tensor, rules: ColumnRules, step: int) -> Tensor:
+    """One step of Adam on distinct rows.
 
     A row that has waited gets the prior's pull for all the steps that passed. ``step`` counts from 1.
 
@@ -86,9 +90,6 @@ def update(
         Shape (width + 1,): for each column the sum of value squared plus variance, with rows weighted
         by the steps that passed; then the sum of those weights.
     """
-    if lazy:
-        moved = gradients.square().sum(1) != 0
-        rows, gradients = rows[moved], gradients[moved]
     last, steps, updates = state.clock[rows].split(1, dim=1)
     passed = (step - last).clamp(min=1)
     steps, updates = SQUARES_DECAY * steps + passed, SQUARES_DECAY * updates + 1

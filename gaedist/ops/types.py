@@ -18,6 +18,10 @@ class Edges(NamedTuple):
     def of(cls, sources: Tensor, degrees: Tensor, targets: Tensor, values: Tensor) -> "Edges":
         return cls(sources, torch.cat([degrees.new_zeros(1), degrees.cumsum(0)]), targets, values)
 
+    def keys(self) -> Tensor:
+        """An ascending int64 for each edge, equal where source position and target are."""
+        return self.owners << 32 | self.targets
+
     @property
     def degrees(self) -> Tensor:
         return self.offsets.diff()
@@ -41,6 +45,15 @@ class RowState(NamedTuple):
     momentum: Tensor  # (rows, width)
     squares: Tensor  # (rows, width): decayed sum of squared gradients
     clock: Tensor  # (rows, 3): step of the last update; decayed sums of steps passed, and of updates
+
+    @classmethod
+    def fresh(cls, values: Tensor) -> "RowState":
+        return cls(values, torch.zeros_like(values), torch.zeros_like(values), values.new_zeros(len(values), 3))
+
+    @classmethod
+    def untrained(cls, values: Tensor) -> "RowState":
+        """Rows that have no optimiser, and take no memory for one."""
+        return cls.fresh(values.new_zeros(0, values.shape[1]))._replace(values=values)
 
 
 class ColumnRules(NamedTuple):

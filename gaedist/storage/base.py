@@ -26,6 +26,10 @@ class Place(ABC):
     @abstractmethod
     def name(self) -> str: ...
 
+    @property
+    @abstractmethod
+    def parent(self) -> Place: ...
+
     @abstractmethod
     def is_file(self) -> bool: ...
 

@@ -41,6 +41,10 @@ class LocalPlace(Place):
     def name(self) -> str:
         return self.path.name
 
+    @property
+    def parent(self) -> LocalPlace:
+        return LocalPlace(self.path.parent)
+
     def is_file(self) -> bool:
         return self.path.is_file()
 
@@ -124,7 +128,7 @@ class LocalPlace(Place):
 
 
 def _flush_to_disk(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)  # Windows flushes only writable files
     try:
         os.fsync(descriptor)
     finally:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from gaedist.ops.cpu.jit import Array, arrays, first_at_least, index, inner, sources_of, threaded
 from gaedist.ops.cpu.lanes import LANES, any_above, load
+from gaedist.ops.cpu.sorting import stable_order
 from gaedist.ops.random import Key, mix
 from gaedist.ops.types import Edges
 
@@ -103,6 +104,16 @@ def _move_some(
         at = index(first + ((second - first) & -is_second) + ((rest - first) & -is_rest))
         new_targets[at], new_values[at] = targets[edge], values[edge]
         first, second, rest = first + 1 - is_second - is_rest, second + is_second, rest + is_rest
+
+
+def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
+    keys = ids.numpy()
+    order = stable_order(keys)
+    ascending = keys[order]
+    is_new = np.diff(ascending, prepend=-1) != 0
+    positions = np.empty(len(keys), np.int32)
+    positions[order] = np.cumsum(is_new, dtype=np.int32) - 1
+    return torch.from_numpy(ascending[is_new]).long(), torch.from_numpy(positions)
 
 
 def keep_best(scores: Tensor, first_item: int, seen: Edges, best: Tensor, items: Tensor) -> None:

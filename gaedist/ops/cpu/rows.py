@@ -6,7 +6,7 @@ from numba import prange
 from torch import Tensor
 
 from gaedist.ops.cpu.jit import Array, arrays, inner, threaded
-from gaedist.ops.cpu.lanes import LANES, load, root, signed, store, total, zeros
+from gaedist.ops.cpu.lanes import LANES, load, root, signed, store
 from gaedist.ops.random import Key, mix
 from gaedist.ops.types import MOMENTUM_DECAY, SIGNS_PER_HASH, SQUARES_DECAY, ColumnRules, RowState
 
@@ -46,17 +46,16 @@ def _draw_row(
 
 
 def update(
-    state: RowState, rows: Tensor, gradients: Tensor, rules: ColumnRules, step: int, lazy: bool
+    state: RowState, rows: Tensor, gradients: Tensor, rules: ColumnRules, step: int
 ) -> Tensor:
     sums, weights = gradients.new_zeros(PIECES, gradients.shape[1]), gradients.new_zeros(PIECES)
-    _update(step, lazy, *arrays(*state, rows, gradients, torch.stack(rules), sums, weights))
+    _update(step, *arrays(*state, rows, gradients, torch.stack(rules), sums, weights))
     return torch.cat([sums.sum(0), weights.sum(0, keepdim=True)])
 
 
 @threaded
 def _update(
     step: int,
-    lazy: bool,
     values: Array,
     momentum: Array,
     squares: Array,
@@ -69,7 +68,7 @@ def _update(
 ) -> None:
     for piece in prange(PIECES):
         weights[piece] = _update_piece(
-            np.int64(piece), step, lazy, values, momentum, squares, clock, rows, gradients, rules, sums
+            np.int64(piece), step, values, momentum, squares, clock, rows, gradients, rules, sums
         )
 
 
@@ -77,7 +76,6 @@ def _update(
 def _update_piece(
     piece: int,
     step: int,
-    lazy: bool,
     values: Array,
     momentum: Array,
     squares: Array,
@@ -89,8 +87,6 @@ def _update_piece(
 ) -> float:
     weight = 0.0
     for at in range(len(rows) * piece // PIECES, len(rows) * (piece + 1) // PIECES):
-        if lazy and _is_zero(gradients, at):
-            continue
         row = rows[at]
         passed = max(step - np.float64(clock[row, 0]), 1.0)
         steps, updates = SQUARES_DECAY * clock[row, 1] + passed, SQUARES_DECAY * clock[row, 2] + 1
@@ -110,11 +106,3 @@ def _update_piece(
             size = value * value + load(rules, NOISE, column) * inverse
             store(sums, piece, column, load(sums, piece, column) + passed * size)
     return weight
-
-
-@inner
-def _is_zero(matrix: Array, row: int) -> bool:
-    squares = zeros()
-    for column in range(0, matrix.shape[1], LANES):
-        squares += load(matrix, row, column) * load(matrix, row, column)
-    return total(squares) == 0

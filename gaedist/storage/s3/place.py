@@ -55,6 +55,10 @@ class S3Place(Place):
     def name(self) -> str:
         return self.path.rpartition("/")[2]
 
+    @property
+    def parent(self) -> S3Place:
+        return replace(self, key=self.key.rpartition("/")[0])
+
     def holds(self, other: S3Place) -> bool:
         return f"{other.path}/".startswith(f"{self.path}/")
 

@@ -1,8 +1,9 @@
-"""Sorting and copying of index arrays in host memory, in linear time."""
+"""Sorting, copying and hashing of arrays in host memory, in linear time."""
 
 import numpy as np
 
 from gaedist.ops.cpu.jit import Array, index, serial
+from gaedist.ops.random import mix
 
 DIGIT_BITS = 11  # the counters of one digit stay in the first-level cache
 
@@ -32,16 +33,6 @@ def _sort_by_digit(
         starts[digit] += 1
 
 
-def distinct(keys: Array) -> tuple[Array, Array]:
-    """The distinct non-negative keys, ascending, and each key's int32 position among them."""
-    order = stable_order(keys)
-    ascending = keys[order]
-    is_new = np.diff(ascending, prepend=-1) != 0
-    positions = np.empty(len(keys), np.int32)
-    positions[order] = np.cumsum(is_new, dtype=np.int32) - 1
-    return ascending[is_new], positions
-
-
 def copy_runs(source: Array, starts: Array, lengths: Array, into: Array, places: Array) -> None:
     """For each run, ``into[place : place + length] = source[start : start + length]``."""
     size = source.itemsize  # as bytes, so that one compiled kernel serves every type
@@ -54,3 +45,13 @@ def _copy_runs(source: Array, starts: Array, lengths: Array, into: Array, places
         start, place = index(starts[run]), index(places[run])
         for at in range(index(lengths[run])):
             into[place + at] = source[start + at]
+
+
+@serial
+def hash_texts(offsets: Array, content: Array, hashes: Array) -> None:
+    """Hash the texts of an Arrow string array. Stored graphs depend on these values."""
+    for text in range(len(hashes)):
+        bits = 0
+        for at in range(offsets[text], offsets[text + 1]):
+            bits = (bits * 0x01000193 + content[at] + 1) & 0xFFFFFFFF
+        hashes[text] = mix(bits, 0)

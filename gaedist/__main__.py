@@ -1,0 +1,3 @@
+from gaedist.cli import main
+
+main()

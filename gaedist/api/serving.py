@@ -1,0 +1,99 @@
+"""``evaluate``, ``predict`` and ``recommend``."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from tempfile import TemporaryDirectory
+from typing import Any, Unpack
+
+import pyarrow as pa
+
+from gaedist import progress
+from gaedist.api.compute import ComputeOptions, compute_of, runner_for
+from gaedist.api.inputs import Columns
+from gaedist.errors import UserError
+from gaedist.inference.jobs import Answer, evaluate_file, predict_pairs, recommend_items
+from gaedist.ingest import Data, Source, check_output, open_sources
+from gaedist.parallel.group import Group
+from gaedist.runs import Run
+from gaedist.storage import PathLike, Place, place
+
+LONGEST_LIST = 10_000
+
+Id = int | str
+Result = Any
+"""An Arrow table; or, if that was written to ``out``, a dict with the file's name and some counts."""
+
+
+def evaluate(
+    run: PathLike, data: Data | None = None, *, columns: Columns = None, **compute: Unpack[ComputeOptions]
+) -> dict[str, Any]:
+    """Score a run on held-out pairs, beside the baselines. Without ``data``, repeat its training report."""
+    opened = Run.open(place(run))
+    if data is None:
+        return opened.report()
+    with _sources(data, columns) as sources:
+        with runner_for(compute_of(compute), [opened.data, *(each.file for each in sources)], None) as runner:
+            metrics = runner.gang(partial(evaluate_file, opened, sources))
+        return {"model": opened.model.name, "scored_on": sources[0].label, **metrics}
+
+
+def predict(
+    run: PathLike, pairs: Data, out: PathLike | None = None, *, columns: Columns = None, **compute: Unpack[ComputeOptions]
+) -> Result:
+    """Give ``user, item, prediction`` for each pair, in order. An unknown user or item counts as an average one."""
+    opened = Run.open(place(run))
+    with _sources(pairs, {"rating": "", "time": "", **(columns or {})}) as sources:
+        files = [source.file for source in sources]
+        return _answer(partial(predict_pairs, opened, sources), [opened.data, *files], out, compute)
+
+
+def recommend(
+    run: PathLike,
+    user: Id | Iterable[Id] | None = None,
+    *,
+    all: bool = False,
+    n: int = 20,
+    out: PathLike | None = None,
+    **compute: Unpack[ComputeOptions],
+) -> Result:
+    """Give ``user, rank, item, score`` for each user's ``n`` best unseen items. Unknown users get popular ones."""
+    if all == (user is not None):
+        raise UserError("Say whom to recommend to: give either --user ID or --all.")
+    if not 1 <= n <= LONGEST_LIST:
+        raise UserError(f"-n must lie between 1 and {LONGEST_LIST:,}, but is {n}.")
+    opened = Run.open(place(run))
+    users = None if user is None else _as_ids(user, opened.graph().users.type)
+    return _answer(partial(recommend_items, opened, users, n), [opened.data], out, compute)
+
+
+def _answer(
+    work: Callable[[Place | None, Group], Answer], reads: Sequence[Place], out: PathLike | None, compute: ComputeOptions
+) -> Result:
+    file = None if out is None else place(out)
+    if file:
+        check_output(file)
+        if file in reads:
+            raise UserError(f"{file} is an input too, and would be lost. Choose another --out.")
+    with runner_for(compute_of(compute), reads, file and file.parent) as runner:
+        table, counts = runner.gang(partial(work, file))
+    for name, count in counts.items():
+        if count and name.startswith("unknown"):
+            progress.say(f"Rows with {name.replace('_', ' ')}: {count:,}. They got the fallback for ids without ratings.")
+    return table if file is None else {"out": str(file), **counts}
+
+
+@contextmanager
+def _sources(data: Data, columns: Columns) -> Iterator[list[Source]]:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        yield open_sources(data, place(scratch), columns)
+
+
+def _as_ids(users: Id | Iterable[Id], stored_type: pa.DataType) -> pa.Array:
+    """Each id once, as a number where the run's ids are numbers and nothing is lost by that."""
+    many = users if isinstance(users, Iterable) and not isinstance(users, str) else [users]
+    whole = (int(user) if isinstance(user, float) and user.is_integer() else user for user in many)
+    texts = pa.array(list(dict.fromkeys(str(user).strip() for user in whole)), pa.string())
+    are_numbers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts.to_pylist())
+    return texts.cast(stored_type) if are_numbers else texts

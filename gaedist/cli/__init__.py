@@ -1,0 +1,39 @@
+"""The command line. It parses and prints; ``gaedist.api`` does the work."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+from cyclopts import CycloptsError
+
+from gaedist.cli.commands import app
+from gaedist.errors import UserError
+
+USER_ERROR, INTERRUPTED = 2, 130
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        return app(list(arguments), exit_on_error=False, result_action="return_value") or 0
+    except CycloptsError:  # it has been shown
+        return USER_ERROR
+    except (UserError, PermissionError, NotADirectoryError, FileExistsError) as error:
+        return _fail(error, USER_ERROR)
+    except OSError as error:
+        return _fail(error, 1)
+    except KeyboardInterrupt:
+        return _fail("Interrupted. The same command again goes on from the last checkpoint.", INTERRUPTED)
+
+
+def main() -> None:
+    log = logging.getLogger("gaedist")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    sys.exit(run(sys.argv[1:]))
+
+
+def _fail(error: object, status: int) -> int:
+    print(f"gaedist: {error}", file=sys.stderr)
+    return status

@@ -1,0 +1,189 @@
+"""The commands. They reach the API through ``gaedist``, which imports it late, so that help is instant."""
+
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+import gaedist
+from gaedist.cli import show
+from gaedist.cli.options import (
+    ONE_WORKER,
+    Columns,
+    Config,
+    Json,
+    Overwrite,
+    Partitions,
+    Set,
+    Test,
+    Valid,
+    Workers,
+    columns_of,
+    one_or_all,
+)
+from gaedist.errors import UserError
+
+app = App(
+    name="gaedist",
+    help="Train graph autoencoders for recommendation, on a laptop or a Ray cluster. Any path may be s3://.",
+    default_parameter=Parameter(negative=()),
+)
+
+
+@app.command(sort_key=1)
+def demo(*, out: str | None = None, json: Json = False, workers: Workers = ONE_WORKER) -> None:
+    """Make up ratings, train on them, and show metrics and recommendations.
+
+    Args:
+        out: Keep the ratings and the run in this folder.
+    """
+    show.result(gaedist.demo(out, **workers.options()), json, show.demo)
+
+
+@app.command(sort_key=2)
+def train(
+    data: list[str],
+    /,
+    *,
+    out: str,
+    model: str | None = None,
+    config: Config = None,
+    set: Set = (),
+    valid: Valid = None,
+    test: Test = None,
+    refit: bool = False,
+    partitions: Partitions = None,
+    columns: Columns = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+    workers: Workers = ONE_WORKER,
+) -> None:
+    """Train a model. The same command again resumes.
+
+    Args:
+        data: Ratings files or folders, or a stored graph.
+        out: The run's folder.
+        model: A preset; resgae by default. See 'gaedist models'.
+        refit: Train once more, on the validation edges too.
+    """
+    report = gaedist.train(
+        one_or_all(data),
+        out,
+        model=model,
+        config=config,
+        set=set,
+        valid=valid,
+        test=test,
+        refit=refit,
+        partitions=partitions,
+        columns=columns_of(columns),
+        overwrite=overwrite,
+        **workers.options(),
+    )
+    show.result(report, json, show.report)
+
+
+@app.command(sort_key=3)
+def recommend(
+    run: str,
+    /,
+    *,
+    user: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    all: bool = False,
+    n: Annotated[int, Parameter(name="-n")] = 20,
+    out: str | None = None,
+    json: Json = False,
+    workers: Workers = ONE_WORKER,
+) -> None:
+    """List the best items that users have not rated.
+
+    Args:
+        run: A finished run.
+        user: One or more user ids. An unknown one gets the most popular items.
+        all: Every user; needs --out.
+        n: Items for each user.
+        out: A .parquet, .csv or .tsv file.
+    """
+    if all and out is None:
+        raise UserError("--all makes a list for every user. Name a file for them, such as --out lists.parquet.")
+    lists = gaedist.recommend(run, user, all=all, n=n, out=out, **workers.options())
+    show.result(*((lists, json, show.facts) if out else ({"recommendations": lists.to_pylist()}, json, show.lists)))
+
+
+@app.command(sort_key=4)
+def predict(
+    run: str, pairs: str, /, *, out: str, columns: Columns = None, json: Json = False, workers: Workers = ONE_WORKER
+) -> None:
+    """Predict a rating for each pair of user and item.
+
+    Args:
+        run: A finished run.
+        pairs: A file or folder with user and item columns.
+        out: A .parquet, .csv or .tsv file.
+    """
+    show.result(gaedist.predict(run, pairs, out, columns=columns_of(columns), **workers.options()), json, show.facts)
+
+
+@app.command(sort_key=5)
+def evaluate(
+    run: str, file: str | None = None, /, *, columns: Columns = None, json: Json = False, workers: Workers = ONE_WORKER
+) -> None:
+    """Score a run on held-out pairs, beside the baselines.
+
+    Args:
+        run: A finished run.
+        file: The pairs. Without it, the training report is repeated.
+    """
+    show.result(gaedist.evaluate(run, file, columns=columns_of(columns), **workers.options()), json, show.report)
+
+
+@app.command(sort_key=7)
+def prepare(
+    files: list[str],
+    /,
+    *,
+    out: str,
+    valid: Valid = None,
+    test: Test = None,
+    partitions: Partitions = None,
+    columns: Columns = None,
+    config: Config = None,
+    set: Set = (),
+    overwrite: Overwrite = False,
+    json: Json = False,
+    workers: Workers = ONE_WORKER,
+) -> None:
+    """Store ratings as a partitioned graph, for several runs to share.
+
+    Args:
+        files: Ratings files or folders.
+        out: The graph's folder.
+    """
+    summary = gaedist.prepare(
+        files,
+        out,
+        valid=valid,
+        test=test,
+        partitions=partitions,
+        columns=columns_of(columns),
+        config=config,
+        set=set,
+        overwrite=overwrite,
+        **workers.options(),
+    )
+    show.result(summary, json, show.facts)
+
+
+@app.command(sort_key=8)
+def inspect(data: list[str], /, *, columns: Columns = None, json: Json = False, workers: Workers = ONE_WORKER) -> None:
+    """Count users, items and edges, and what was skipped.
+
+    Args:
+        data: Ratings files or folders, a stored graph, or a run.
+    """
+    show.result(gaedist.inspect(one_or_all(data), columns=columns_of(columns), **workers.options()), json, show.facts)
+
+
+@app.command(sort_key=9)
+def models(*, json: Json = False) -> None:
+    """List the presets."""
+    show.result(gaedist.models(), json, show.models)  # type: ignore[operator]

@@ -1,0 +1,75 @@
+"""Results on stdout, for people or as JSON. Users' text is never read as markup or as terminal codes."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from gaedist.config import flatten
+
+Result = Mapping[str, Any]
+_METRICS = ("rmse", "mae", "recall@20", "ndcg@20")
+
+
+def result(content: Result, as_json: bool, for_people: Callable[[Result], None]) -> None:
+    if as_json:
+        print(json.dumps(content))
+    else:
+        for_people(content)
+
+
+def facts(content: Result) -> None:
+    for key, value in flatten(content):
+        print(f"{key.replace('_', ' ').replace('.', ' ') + ':':<29} {_spell(value)}")
+
+
+def report(content: Result) -> None:
+    scored = [name for name in ("validation", "test") if name in content]
+    for title, metrics in {name: content[name] for name in scored}.items() or [(content["scored_on"], content)]:
+        rows = [(content["model"], metrics), *(row for row in metrics["baselines"].items() if row[0] != content["model"])]
+        if columns := [metric for metric in _METRICS if any(metric in row for _, row in rows)]:
+            _table([f"on {title}", *columns], [[name, *map(row.get, columns)] for name, row in rows])
+        else:
+            print("No edges were held out for validation, so there are no metrics.")
+        if unknown := [f"{metrics[key]:,} {key[8:]}" for key in ("unknown_users", "unknown_items") if metrics.get(key)]:
+            print(f"Of {metrics['pairs']:,} pairs, those with ids unknown to the run: {', '.join(unknown)}.")
+    if "train_seconds" in content:
+        rate = content["edges_per_second"] / 1e6
+        print(f"Trained in {content['train_seconds']:.1f} s, at {rate:.1f} M edges/s.")
+    if content.get("run"):
+        print(f"The run is in {_spell(content['run'])}")
+
+
+def lists(content: Result) -> None:
+    _table(["user", "rank", "item", "score"], [list(row.values()) for row in content["recommendations"]], str)
+
+
+def demo(content: Result) -> None:
+    report(content)
+    lists(content)
+    print("Now try your own data: gaedist train ratings.csv --out run")
+
+
+def models(content: Result) -> None:
+    _table(["name", "summary"], [[model["name"], model["summary"]] for model in content["models"]])
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[Any]], whole: Callable[[int], str] = "{:,}".format) -> None:
+    table = Table(box=box.SIMPLE_HEAD)
+    for name in header:
+        table.add_column(_spell(name), overflow="fold")
+    for row in rows:
+        table.add_row(*(_spell(cell, whole) for cell in row))
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def _spell(value: Any, whole: Callable[[int], str] = "{:,}".format) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    if isinstance(value, int):
+        return whole(value)
+    text = "" if value is None else str(value)
+    return text if text.isprintable() else repr(text)

@@ -1,0 +1,130 @@
+"""Reading a stored graph. A partition is fetched and mapped when it is first needed."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+
+from gaedist.graph.arrow_files import map_batch
+from gaedist.graph.format import GraphInfo, info_file, partition_file, test_file
+from gaedist.graph.ids import IdMap
+from gaedist.ops import Edges, Key, copy_runs, kernels, stable_order
+from gaedist.ops.random import SPAN
+from gaedist.parallel.group import Group
+from gaedist.storage import Place
+
+
+class Rows(NamedTuple):
+    """Some users with all their edges. Values are standardised ratings, or 1."""
+
+    edges: Edges
+    held_out: torch.Tensor  # uint8 (edges,): 1 on validation edges
+
+    def span(self, first: int, last: int) -> "Rows":
+        offsets = self.edges.offsets
+        return Rows(self.edges.span(first, last), self.held_out[int(offsets[first]) : int(offsets[last])])
+
+    def without(self, hidden: torch.Tensor) -> Edges:
+        everything = self.edges.offsets.new_full((len(self.edges.sources), 2), SPAN)
+        return kernels(hidden).divide(self.edges, hidden, everything, Key(0))[0]
+
+
+class _Partition(NamedTuple):
+    offsets: np.ndarray
+    columns: dict[str, np.ndarray]
+
+
+class Graph:
+    def __init__(self, folder: Place) -> None:
+        self.folder = folder
+        self.info = GraphInfo.model_validate_json(info_file(folder).read_bytes())
+        self.relation = self.info.relations["ratings"]
+        self.users, self.items = (IdMap(folder, name, self.info.node_sets[name]) for name in ("users", "items"))
+        self.edges = sum(self.relation.edges)
+        self.train_edges = self.edges - self.relation.valid_edges
+        ratings = self.relation.ratings
+        self.scale = ratings if ratings and ratings.lowest < ratings.highest else None
+        """``None`` if there are no ratings to predict: none were given, or all are the same."""
+        self._partition = cache(self._map)
+
+    @staticmethod
+    def is_at(folder: Place) -> bool:
+        return info_file(folder).is_file()
+
+    def partitions_of(self, group: Group) -> range:
+        return group.share(len(self.relation.edges))
+
+    def users_in(self, partition: int) -> np.ndarray:
+        return np.arange(*self.relation.bounds[partition : partition + 2])
+
+    def degrees_in(self, partition: int) -> np.ndarray:
+        return np.diff(self._partition(partition).offsets)
+
+    def valid_users_in(self, partition: int) -> np.ndarray:
+        offsets, columns = self._partition(partition)
+        positions = np.searchsorted(offsets, np.flatnonzero(columns["split"]), "right") - 1
+        return self.relation.bounds[partition] + np.unique(positions)
+
+    def owns(self, group: Group, users: np.ndarray) -> np.ndarray:
+        """A mask of the users whose edges this worker reads. The last worker takes the unknown ones."""
+        mine = self.partitions_of(group)
+        first, last = self.relation.bounds[mine.start], self.relation.bounds[mine.stop]
+        return (users >= first) & ((users < last) | (group.rank == group.size - 1))
+
+    def degrees(self, users: np.ndarray) -> np.ndarray:
+        degrees = np.zeros(len(users), np.int64)
+        for partition, positions, rows in self._by_partition(users):
+            degrees[positions] = partition.offsets[rows + 1] - partition.offsets[rows]
+        return degrees
+
+    def rows(self, users: np.ndarray, device: torch.device) -> Rows:
+        """Copy out the edges of these users, in their order. Unknown users have none."""
+        degrees = self.degrees(users)
+        offsets = np.concatenate([[0], degrees.cumsum()])
+        items, ratings, split = (np.empty(offsets[-1], kind) for kind in (np.int32, np.float32, np.uint8))
+        wanted = {"item": items, "split": split} | ({"rating": ratings} if self.scale else {})
+        for partition, positions, rows in self._by_partition(users):
+            starts, lengths, places = partition.offsets[rows], degrees[positions], offsets[positions]
+            for name, into in wanted.items():
+                copy_runs(partition.columns[name], starts, lengths, into, places)
+        *edges, held_out = (torch.from_numpy(each).to(device) for each in (users, offsets, items, ratings, split))
+        if self.scale:
+            edges[-1].sub_(self.scale.mean).div_(self.scale.deviation)
+        else:
+            edges[-1].fill_(1)
+        return Rows(Edges(*edges), held_out)
+
+    def test_rows(self) -> pa.Table | None:
+        """With their own ids, since some of these have no row."""
+        file = test_file(self.folder)
+        return pq.read_table(file.fetch()) if file.is_file() else None
+
+    def summary(self) -> dict[str, Any]:
+        relation = self.relation
+        return {
+            "users": self.users.count,
+            "items": self.items.count,
+            "edges": self.edges,
+            "mean_rating": relation.rating_sum / self.edges if relation.ratings else None,
+            "valid_edges": relation.valid_edges,
+            "partitions": len(relation.edges),
+            "skipped": self.info.skipped,
+        }
+
+    def _by_partition(self, users: np.ndarray) -> Iterator[tuple[_Partition, np.ndarray, np.ndarray]]:
+        """Each partition that holds some of the users, their positions in ``users``, and their rows in it."""
+        bounds = self.relation.bounds
+        homes = np.searchsorted(bounds, users, "right") - 1
+        runs = np.split(stable_order(homes), np.bincount(homes, minlength=len(bounds)).cumsum())
+        for number, positions in enumerate(runs[: len(bounds) - 1]):
+            if len(positions):
+                yield self._partition(number), positions, users[positions] - bounds[number]
+
+    def _map(self, partition: int) -> _Partition:
+        lists = map_batch(partition_file(self.folder, "ratings", partition))
+        columns = {name: lists[name].values.to_numpy() for name in lists.schema.names}
+        return _Partition(lists["item"].offsets.to_numpy() if len(lists) else np.zeros(1, np.int64), columns)

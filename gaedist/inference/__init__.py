@@ -1,0 +1,1 @@
+"""Predictions, lists and metrics from fitted heads, on one worker or many."""

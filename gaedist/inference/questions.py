@@ -1,0 +1,83 @@
+"""Pairs to score, grouped by user, each group with the edges that its encoder may see."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import torch
+from torch import Tensor
+
+from gaedist.graph import Graph
+from gaedist.ops import Edges, Key, stable_order
+from gaedist.parallel.group import Group
+from gaedist.sampling import sweep
+
+SCORES_PER_CHECK = 10**8
+"""Validation ranks all items for as many users as this allows, within the bounds below."""
+RANKED_USERS = 1000, 10_000
+
+
+class Question(NamedTuple):
+    seen: Edges
+    asked: Edges  # values are standardised ratings; targets past the last item are unknown items
+
+
+class Pairs:
+    """A table of users' pairs, as rows of the graph. A worker keeps those of its own users."""
+
+    def __init__(self, table: pa.Table, graph: Graph, group: Group) -> None:
+        self.graph, self.group = graph, group
+        users, items = graph.users.rows(table["user"]), graph.items.rows(table["item"])
+        self.unknown = {
+            "unknown_users": int((users >= graph.users.count).sum()),
+            "unknown_items": int((items >= graph.items.count).sum()),
+        }
+        mine = np.flatnonzero(graph.owns(group, users))
+        self.positions = mine[stable_order(users[mine] * (items.max(initial=0) + 1) + items[mine])]
+        """In the table, in the order in which ``questions`` asks."""
+        users, self._items = users[self.positions], items[self.positions].astype(np.int32)
+        starts = np.flatnonzero(np.diff(users, prepend=-1))
+        self._users, self._offsets = users[starts], np.append(starts, len(users))
+        self.has_ratings = "rating" in table.column_names and graph.scale is not None
+        self._values = np.ones(len(users), np.float32)
+        if self.has_ratings and graph.scale:
+            self._values = (table["rating"].to_numpy()[self.positions] - graph.scale.mean) / graph.scale.deviation
+
+    def questions(self, hide: bool) -> Iterator[Question]:
+        """Users see all their edges in the graph; with ``hide``, all but those that are asked for."""
+        asked_of_all = Edges(*map(torch.from_numpy, (self._users, self._offsets, self._items, self._values)))
+        for run, rows in sweep(self.graph, self.group, self._users, np.diff(self._offsets)):
+            asked = Edges(*(each.to(self.group.device) for each in asked_of_all.span(run.start, run.stop)))
+            if not hide:
+                yield Question(rows.edges, asked)
+                continue
+            found, positions = search(rows.edges.keys(), asked.keys())
+            hidden = torch.zeros_like(rows.held_out)
+            hidden[positions[found]] = 1
+            yield Question(rows.without(hidden), asked)
+
+    def count_in_graph(self) -> int:
+        found = sum(int(search(seen.keys(), asked.keys())[0].sum()) for seen, asked in self.questions(hide=False))
+        return sum(self.group.gather(found))
+
+
+class Validation:
+    """The graph's own validation edges, asked with the training edges seen."""
+
+    def __init__(self, graph: Graph, group: Group) -> None:
+        self.graph, self.group = graph, group
+        self._users = np.concatenate([np.zeros(0, np.int64), *map(graph.valid_users_in, graph.partitions_of(group))])
+        ranked = np.clip(SCORES_PER_CHECK // graph.items.count, *RANKED_USERS)
+        draws = Key.of("ranked users").uniform(torch.from_numpy(self._users)).numpy()
+        self._ranked_users = self._users[draws * graph.relation.valid_sources < ranked]
+
+    def questions(self, to_rank: bool) -> Iterator[Question]:
+        for _, rows in sweep(self.graph, self.group, self._ranked_users if to_rank else self._users):
+            yield Question(rows.without(rows.held_out), rows.without(1 - rows.held_out))
+
+
+def search(ascending: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """Whether each wanted key is there, and where."""
+    positions = torch.searchsorted(ascending, wanted)
+    return torch.cat([ascending, ascending.new_full((1,), -1)])[positions] == wanted, positions

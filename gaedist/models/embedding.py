@@ -1,0 +1,159 @@
+"""A learned row for each node, under a Gaussian prior."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from gaedist.graph import Graph
+from gaedist.ops import ColumnRules, Edges, Key, RowState, kernels
+from gaedist.parallel.group import Group
+from gaedist.parallel.table import Table, TableSettings
+
+GRAM_SAMPLE_ROWS = 8192
+PRIOR_MEMORY = 0.95
+
+
+class Layout(NamedTuple):
+    """What a model is built for."""
+
+    graph: Graph
+    group: Group
+    tables: TableSettings
+
+
+class Prior(NamedTuple):
+    strength: float
+    """λ. It counts once per row and pass over the data."""
+    learned: bool = False
+    """If so, each column's precision follows its rows' sizes, rows are drawn from their approximate
+    posterior in training, and λ = 1 gives the evidence lower bound."""
+
+
+class Neighbours(NamedTuple):
+    """Edges whose targets are positions in ``rows``."""
+
+    edges: Edges
+    rows: Tensor
+
+
+class Embedding(nn.Module):
+    """Has one row more than there are nodes: all unknown nodes share it, and it never learns.
+
+    Columns are ``k`` factors, then the ``extra`` ones: a constant 1 or a bias.
+    """
+
+    spread: Tensor  # (width,): a moving average of the rows' mean square, variance included
+
+    def __init__(
+        self,
+        layout: Layout,
+        node_set: str,
+        k: int,
+        extra: Sequence[Literal["one", "bias"]] = (),
+        prior: Prior = Prior(0),  # noqa: B008
+        scale: float = 0.1,
+        rate: float = 1,
+    ) -> None:
+        super().__init__()
+        self.nodes, self.prior, self.k = layout.graph.info.node_sets[node_set].count, prior, k
+        # An item may meet every batch, but a user meets one batch in an epoch.
+        self.is_small = node_set == "items" and self.nodes <= layout.tables.small_rows
+        replicated = {"auto": self.is_small, "replicated": True, "sharded": False}[layout.tables.placement]
+        self.table = Table(self.nodes + 1, k + len(extra), layout.group, replicated)
+        self._ones = self._columns([0] * k + [kind == "one" for kind in extra])
+        self._scales = self._columns([scale] * k + [0] * len(extra))
+        self._rates = rate * (1 - self._ones)
+        self.register_buffer("spread", self._columns([scale**2] * k + [1 if kind == "one" else 0.1 for kind in extra]))
+        self.state = RowState.untrained(self.table.values)
+        self._gram: Tensor | None = None
+
+    def initialise(self, key: Key) -> None:
+        """Random signs, which do not depend on who owns a row."""
+        table, zeros = self.table, torch.zeros_like(self._ones)
+        rules = ColumnRules(zeros, zeros, damping=zeros + 1, noise=self._scales.square())
+        for block in table.owned_blocks():
+            blank = RowState.fresh(torch.zeros_like(table.values[block]))
+            rows = torch.arange(len(blank.values), device=zeros.device)
+            table.values[block] = kernels(zeros).draw(blank, rows, table.owned.start + block.start, rules, key)
+            table.values[block] += self._ones
+        if self.nodes in table.owned:
+            table.values[-1] = self._ones
+        table.changed()
+
+    def forward(self, key: Key | None, *ids: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Rows, and each id's position among them. With a key, they are drawn for a training step."""
+        if key is None:
+            return self.table.lookup(*(each.clamp(max=self.nodes) for each in ids))
+        self._key = key
+        return self.table.borrow(self._draw, *ids)
+
+    def neighbours(self, key: Key | None, *edge_sets: Edges) -> list[Neighbours]:
+        rows, positions = self(key, *(edges.targets for edges in edge_sets))
+        return [Neighbours(edges._replace(targets=at), rows) for edges, at in zip(edge_sets, positions, strict=True)]
+
+    def gram(self) -> Tensor:
+        """V'V over all rows, for a training step. A large table estimates it from a sample."""
+        rows = self.table.values if self.is_small else self.table.values[self._sample()]
+        self._gram = self.table.group.sum(rows.T @ rows * self._stride()).requires_grad_()
+        return self._gram
+
+    def prepare(self, rate: float, share: float, error: Tensor) -> None:
+        """Set the rules of a step that sees this ``share`` of the data, at this mean squared error."""
+        free = 1 - self._ones
+        weight = self.prior.strength * share * (error if self.prior.learned else 1)
+        decay = weight * (free / self.spread if self.prior.learned else free)
+        # A squared gradient is about the error times the curvature, which is what a posterior needs.
+        noise = weight * error * free * self.prior.learned
+        self._rules = ColumnRules(rate * self._rates, decay, damping=error * decay + 1e-12, noise=noise)
+
+    def update(self, step: int) -> Tensor:
+        """Learn from the step's gradients. Returns sums for ``observe``, to be added up over workers."""
+        rows, gradients = self._rows_to_update(*self.table.collect())
+        if self._gram is not None:
+            assert self._gram.grad is not None
+            slope, self._gram = self.table.group.sum(self._gram.grad), None
+            if self.is_small:
+                gradients.addmm_(self.table.values, slope + slope.T)
+            else:  # a row makes up for the steps that it missed
+                gradients.addmm_(self.table.values[rows] * (step - self.state.clock[rows, :1]), slope + slope.T)
+        self.table.changed()
+        return kernels(gradients).update(self.state, rows, gradients, self._rules, step)
+
+    def observe(self, sums: Tensor) -> None:
+        if self.prior.learned:
+            mean_square = torch.where(sums[-1] > 0, sums[:-1] / sums[-1], self.spread)
+            self.spread.lerp_(mean_square.clamp(min=1e-6), 1 - PRIOR_MEMORY)
+
+    def _rows_to_update(self, rows: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:
+        """All of a small table; of a large one, those with a gradient and the sample. Placement has no say."""
+        if self.is_small:
+            if len(rows) == len(self.table.owned):
+                return rows, gradients
+            extra = torch.arange(len(self.table.owned), device=rows.device)
+        else:
+            moved = gradients.abs().sum(1) != 0
+            rows, gradients = rows[moved], gradients[moved]
+            if self._gram is None:
+                return rows, gradients
+            extra = self._sample()
+        union, positions = kernels(gradients).distinct(torch.cat([rows, extra]))
+        padded = gradients.new_zeros(len(union), self.table.width)
+        padded[positions[: len(rows)]] = gradients
+        return union, padded
+
+    def _draw(self, rows: Tensor) -> Tensor:
+        return kernels(rows).draw(self.state, rows, self.table.owned.start, self._rules, self._key)
+
+    def _stride(self) -> int:
+        return 1 if self.is_small else -(-self.table.count // GRAM_SAMPLE_ROWS)
+
+    def _sample(self) -> Tensor:
+        """Positions of this owner's rows in the step's evenly spaced sample. Rows lie in hash order."""
+        owned, stride = self.table.owned, self._stride()
+        first = min((self._key.bits - owned.start) % stride, len(owned))
+        return torch.arange(first, len(owned), stride, device=self._ones.device)
+
+    def _columns(self, values: Sequence[float]) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self.table.values.device)

@@ -1,0 +1,130 @@
+"""Heads: an encoder, the item rows that decode its codes, and the way that both are fitted."""
+
+from collections.abc import Callable, Iterable
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from gaedist.models.embedding import Embedding, Neighbours
+from gaedist.models.encoders import Evidence, X
+from gaedist.ops import Edges, Key, dots, spread
+from gaedist.sampling import Batch
+
+Task = Literal["rating", "ranking"]
+
+Passes = Callable[[], Iterable[Edges]]
+"""Starts a pass over the training edges."""
+
+
+class Head(nn.Module):
+    task: ClassVar[Task]
+
+    def __init__(self, encoder: nn.Module, items: Embedding) -> None:
+        super().__init__()
+        self.encoder, self.items = encoder, items
+
+    def encode(self, seen: Edges, asked: Edges, key: Key | None = None) -> tuple[Tensor, Neighbours, Neighbours]:
+        """The users' codes, from ``seen`` alone; and both edge sets over the item rows."""
+        rated, wanted = self.items.neighbours(key, seen, asked)
+        return self.encoder(Evidence(seen, rated, self.items.spread, key)), rated, wanted
+
+    def codes(self, seen: Edges) -> Tensor:
+        return self.encode(seen, seen.span(0, 0))[0]
+
+    def scores(self, seen: Edges, asked: Edges, key: Key | None = None) -> Tensor:
+        codes, _, wanted = self.encode(seen, asked, key)
+        return dots(wanted.edges, codes, wanted.rows)
+
+    def embeddings(self) -> dict[str, Embedding]:
+        return {name: part for name, part in self.named_modules() if isinstance(part, Embedding)}
+
+
+class TrainedHead(Head):
+    """Fitted by the training loop."""
+
+    def __init__(self, encoder: nn.Module, items: Embedding, asked_share: float, fanout: int) -> None:
+        super().__init__(encoder, items)
+        self.asked_share, self.fanout = asked_share, fanout
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The summed squared error, and what it would be if every score were 0."""
+        raise NotImplementedError
+
+
+class RatingHead(TrainedHead):
+    task = "rating"
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        ratings = batch.asked.values
+        return nn.functional.mse_loss(self.scores(*batch), ratings, reduction="sum"), ratings @ ratings
+
+
+class RankingHead(TrainedHead):
+    """Reconstructs asked edges as 1, and every item that is neither asked nor seen as 0."""
+
+    task = "ranking"
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        codes, seen, asked = self.encode(*batch)
+        weights = ((batch.seen.degrees + batch.asked.degrees + 10) / 100) ** -X("UW", 0)
+        scaled = codes * weights.sqrt()[:, None]
+        # The squared scores of all items add up to z'(V'V)z, so no negatives need to be sampled.
+        everywhere = ((scaled.T @ scaled) * self.items.gram()).sum()
+        on_seen = dots(seen.edges, scaled, seen.rows)
+        on_asked = dots(asked.edges, codes * weights[:, None], asked.rows)
+        count = weights @ batch.asked.degrees.float()
+        return everywhere - on_seen @ on_seen - 2 * on_asked.sum() + count, count
+
+
+class SolvedHead(Head):
+    """Fitted by a few passes over the data."""
+
+    def solve(self, passes: Passes) -> None:
+        raise NotImplementedError
+
+    def item_sums(self, passes: Passes, weigh: Callable[[Edges], Tensor]) -> Tensor:
+        """For each item that this worker owns, the sum of its edges' weights."""
+        table = self.items.table
+        sums = table.values.new_zeros(len(table.owned))
+        for edges in passes():
+            weights = weigh(edges)
+            rows, (positions,) = table.borrow(table.values.__getitem__, edges.targets)
+            ones = rows.new_ones(len(edges.sources), table.width)
+            rows.grad = spread(edges._replace(targets=positions), weights, ones, len(rows))
+            owned, added = table.collect()
+            sums[owned] += added[:, 0]
+        return sums
+
+
+class Popularity(SolvedHead):
+    """An item's score is the share of users who have an edge to it."""
+
+    task = "ranking"
+
+    def __init__(self, encoder: nn.Module, items: Embedding, users: int) -> None:
+        super().__init__(encoder, items)
+        self.users = users
+
+    def solve(self, passes: Passes) -> None:
+        self.items.table.values[:, 0] = self.item_sums(passes, _ones) / self.users
+        self.items.table.changed()
+
+
+class Biases(SolvedHead):
+    """Alternates between the users' biases, which the encoder finds, and the items'."""
+
+    task = "rating"
+    ROUNDS = 3
+
+    def solve(self, passes: Passes) -> None:
+        biases, ridge = self.items.table.values[:, 1], self.items.prior.strength
+        degrees = self.item_sums(passes, _ones)
+        for _ in range(self.ROUNDS):
+            errors = self.item_sums(passes, lambda edges: edges.values - self.scores(edges, edges))
+            biases += (errors - ridge * biases) / (degrees + ridge)
+            self.items.table.changed()
+
+
+def _ones(edges: Edges) -> Tensor:
+    return torch.ones_like(edges.values)

@@ -1,0 +1,161 @@
+"""The presets. Each is its typed settings, with defaults that suit the data, and the heads that they make."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+
+from gaedist.config import Settings, suggest
+from gaedist.errors import UserError
+from gaedist.graph import Graph
+from gaedist.models.embedding import Embedding, Layout, Prior
+from gaedist.models.encoders import X, Constant, Lookup, MeanError, Pooled, Residual
+from gaedist.models.heads import Biases, Head, Popularity, RankingHead, RatingHead, Task
+
+Size = Annotated[int, Field(ge=1, le=4096)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Tasks = Annotated[list[Task], BeforeValidator(lambda one: [one] if isinstance(one, str) else one), Field(min_length=1)]
+
+
+class Model(Settings):
+    """Settings that are ``None`` get a default that depends on the data's size and density."""
+
+    summary: ClassVar[str]
+
+    name: str
+    k: Size | None = None
+    l2: PositiveFloat | None = None
+
+    @classmethod
+    def describe(cls) -> dict[str, Any]:
+        return {"name": cls.model_fields["name"].default, "summary": cls.summary}
+
+    def resolved(self, graph: Graph) -> Self:
+        return self
+
+    def tasks(self, graph: Graph) -> list[Task]:
+        """A head for each, in the order of training. ``k`` and ``l2`` are the first one's."""
+        raise NotImplementedError
+
+    def head(self, task: Task, layout: Layout) -> Head:
+        raise NotImplementedError
+
+    def _need_ratings(self, graph: Graph) -> None:
+        if not graph.scale:
+            raise UserError(
+                f"This {self.name} model predicts ratings, but the data has none, or all are the same. "
+                "Use resgae with its default heads, mf or popularity."
+            )
+
+
+class RankingSettings(Settings):
+    k: Size | None = None
+    l2: PositiveFloat | None = None
+    asked_share: Share = 0.3
+    fanout: PositiveInt = 4096
+
+
+class Resgae(Model):
+    summary = "Variational graph autoencoder whose messages are residuals, with a rating and a ranking head"
+
+    name: str = "resgae"
+    heads: Tasks | None = None
+    hops: int = Field(3, ge=1, le=16)
+    history: bool = True
+    hidden: int = Field(64, ge=0, le=4096)
+    asked_share: Share = 0.3
+    fanout: PositiveInt = 1024
+    ranking: RankingSettings = RankingSettings()
+
+    def resolved(self, graph: Graph) -> Self:
+        tasks, ranking = self.tasks(graph), self.ranking
+        ranking_defaults = {"k": 128, "l2": 30.0}
+        if "rating" in tasks:
+            self._need_ratings(graph)
+            model = self.filled(k=62, l2=1.0)
+            ranking = ranking.filled(**ranking_defaults)
+        else:
+            model = self.filled(**ranking_defaults)
+        return model.model_copy(update={"heads": tasks, "ranking": ranking})
+
+    def tasks(self, graph: Graph) -> list[Task]:
+        every: list[Task] = ["rating", "ranking"]
+        return [task for task in every if task in (self.heads or (every if graph.scale else ["ranking"]))]
+
+    def head(self, task: Task, layout: Layout) -> Head:
+        if task == "ranking":
+            own = self.ranking.filled(k=self.k, l2=self.l2)
+            assert own.k and own.l2
+            items = Embedding(layout, "items", own.k, prior=Prior(own.l2), scale=X("RS",0.01), rate=X("RR",.3))
+            history = Embedding(layout, "items", own.k, prior=Prior(own.l2*X("HL",1)), scale=X("RS",0.01), rate=X("RR",.3))
+            return RankingHead(Pooled(history), items, own.asked_share, own.fanout)
+        assert self.k and self.l2
+        prior, width = Prior(self.l2, learned=True), self.k + 2
+        items = Embedding(layout, "items", self.k, ["one", "bias"], prior, scale=X("S",.1))
+        start = Pooled(Embedding(layout, "items", width, prior=prior, scale=X("YS",.1), rate=X("YR",1))) if self.history else None
+        return RatingHead(Residual(width, self.hops, start, self.hidden), items, self.asked_share, self.fanout)
+
+
+class Mf(Model):
+    summary = "Matrix factorisation with biases; on data without ratings, by squared error over all items"
+
+    name: str = "mf"
+
+    def resolved(self, graph: Graph) -> Self:
+        return self.filled(k=30, l2=15.0)
+
+    def tasks(self, graph: Graph) -> list[Task]:
+        return ["rating" if graph.scale else "ranking"]
+
+    def head(self, task: Task, layout: Layout) -> Head:
+        assert self.k and self.l2
+        prior, rates = Prior(self.l2), task == "rating"
+        items = Embedding(layout, "items", self.k, ["one", "bias"] if rates else [], prior, X("S",.1), X("IR",1))
+        # A user's row learns once an epoch, so it takes longer strides.
+        users = Embedding(layout, "users", self.k, ["bias", "one"] if rates else [], prior, X("S",.1), rate=X("UR",3))
+        return (RatingHead if rates else RankingHead)(Lookup(users), items, asked_share=1, fanout=0)
+
+
+class BiasesModel(Model):
+    summary = "The mean rating plus a bias for each user and item"
+
+    name: str = "biases"
+
+    def resolved(self, graph: Graph) -> Self:
+        self._need_ratings(graph)
+        return self.filled(l2=5.0)
+
+    def tasks(self, graph: Graph) -> list[Task]:
+        return ["rating"]
+
+    def head(self, task: Task, layout: Layout) -> Head:
+        assert self.l2
+        return Biases(MeanError(self.l2), Embedding(layout, "items", 0, ["one", "bias"], Prior(self.l2)))
+
+
+class PopularityModel(Model):
+    summary = "The items with the most edges, for everyone"
+
+    name: str = "popularity"
+
+    def tasks(self, graph: Graph) -> list[Task]:
+        return ["ranking"]
+
+    def head(self, task: Task, layout: Layout) -> Head:
+        return Popularity(Constant(), Embedding(layout, "items", 0, ["bias"]), layout.graph.users.count)
+
+
+PRESETS: dict[str, type[Model]] = {
+    model.describe()["name"]: model for model in (Resgae, Mf, BiasesModel, PopularityModel)
+}
+
+
+def preset(name: str) -> type[Model]:
+    if name not in PRESETS:
+        raise UserError(f"Unknown model '{name}'. {suggest(name, PRESETS)}")
+    return PRESETS[name]
+
+
+def baselines(graph: Graph) -> dict[Task, Model]:
+    """What every run is compared with."""
+    rating: dict[Task, Model] = {"rating": BiasesModel().resolved(graph)} if graph.scale else {}
+    return rating | {"ranking": PopularityModel()}

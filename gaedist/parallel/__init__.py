@@ -1,0 +1,1 @@
+"""Many workers: their group, the tables that they share, and who starts them."""

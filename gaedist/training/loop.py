@@ -1,0 +1,85 @@
+"""The training loop. It names no model, and runs alike on one worker and on many."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from gaedist import progress
+from gaedist.errors import DivergedError
+from gaedist.inference.metrics import MAIN_METRIC, Metrics, as_cost
+from gaedist.models import TrainedHead
+from gaedist.sampling import BlockSampler
+from gaedist.training.checkpoints import Checkpoints, Stage
+from gaedist.training.optimizer import Optimizer
+
+STEPS_PER_LOOK = 8  # at the loss and the clock, which makes the workers wait
+WORST_ERROR, WORST_FINAL_ERROR = 1000, 3  # as multiples of the loss of scoring everything 0
+
+
+@dataclass
+class Loop:
+    name: str
+    head: TrainedHead
+    sampler: BlockSampler
+    lr: float
+    validate: Callable[[], Metrics]
+    checkpoints: Checkpoints
+
+    def run(self, stage: Stage) -> None:
+        """Train until the stage's schedule ends, and leave the head with the weights to keep."""
+        assert stage.schedule
+        schedule = stage.schedule
+        sampler, snapshots = self.sampler, self.checkpoints.snapshots
+        optimizer = Optimizer(self.head, sampler.group, sampler.steps_per_epoch)
+        if stage.resume_from:
+            snapshots.load(stage.resume_from, self.head, optimizer.state())
+        began, edges = time.monotonic() - stage.seconds, sampler.graph.train_edges / sampler.steps_per_epoch
+        title, leads = f"Training {self.name}", sampler.group.leads
+        with progress.bar(title, schedule.end * edges, "edges", stage.step * edges, leads) as bar:
+            batches = sampler.batches(stage.step)
+            while stage.step < schedule.end:
+                stage.step += 1
+                optimizer.step(next(batches), stage.step, self.lr * schedule.rate(stage.step))
+                stage.seconds, stage.epochs = time.monotonic() - began, stage.step / sampler.steps_per_epoch
+                is_check, epoch_ended = schedule.is_check(stage.step), stage.step % sampler.steps_per_epoch == 0
+                news = ""
+                if is_check or epoch_ended or stage.step % STEPS_PER_LOOK == 0:
+                    error = self._healthy_error(optimizer, stage)
+                    news = self._check(stage, error) if is_check else ""
+                    if self.checkpoints.is_due(epoch_ended):
+                        self._save(stage, optimizer)
+                bar.advance(edges, news, total=schedule.end * edges)
+        optimizer.release()
+        if stage.weights:
+            snapshots.load(stage.weights, self.head)
+        stage.seconds = time.monotonic() - began
+
+    def _check(self, stage: Stage, error: float) -> str:
+        assert stage.schedule
+        metrics, metric = self.validate(), MAIN_METRIC[self.head.task]
+        stage.checks.append({"step": stage.step, "epoch": stage.epochs, "seconds": stage.seconds, "loss": error, **metrics})
+        if metric not in metrics:
+            return ""
+        if stage.schedule.patience:
+            cost = as_cost(metric, metrics[metric])
+            stage.schedule.observe(stage.step, cost)
+            if stage.best_cost is None or cost < stage.best_cost:
+                stage.best_cost, stage.best_epoch = cost, stage.epochs
+                stage.weights = self.checkpoints.snapshots.save(f"{self.name}-{stage.step}", self.head)
+                self.checkpoints.prune()
+        return f"epoch {stage.epochs:.1f}, {metric} {metrics[metric]:.4f}"
+
+    def _save(self, stage: Stage, optimizer: Optimizer) -> None:
+        began = time.monotonic()
+        stage.resume_from = self.checkpoints.snapshots.save(f"{self.name}-{stage.step}", self.head, optimizer.state())
+        self.checkpoints.commit(began)
+
+    def _healthy_error(self, optimizer: Optimizer, stage: Stage) -> float:
+        assert stage.schedule
+        error = float(optimizer.error)
+        if not abs(error) < (WORST_FINAL_ERROR if stage.step == stage.schedule.end else WORST_ERROR):
+            raise DivergedError(
+                f"Training diverged at step {stage.step} of the {self.name} head: its loss is {error:.3g} times "
+                f"that of a constant. Lower train.lr (now {self.lr:g}), or raise model.l2."
+            )
+        return error

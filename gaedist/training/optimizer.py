@@ -1,0 +1,64 @@
+"""One step of learning for a head: Adam on its tables and on its dense weights."""
+
+import torch
+from torch import Tensor
+
+from gaedist.models import TrainedHead
+from gaedist.ops import ColumnRules, RowState, kernels
+from gaedist.parallel.group import Group
+from gaedist.sampling import Batch
+from gaedist.models.encoders import X
+
+DENSE_RATE = X("DR", 0.15)  # of the rows' learning rate
+ERROR_MEMORY = 0.9
+
+
+class Optimizer:
+    """The dense weights become one row of a table, so that one kernel and one all-reduce serve all."""
+
+    def __init__(self, head: TrainedHead, group: Group, steps_per_epoch: int) -> None:
+        self.head, self.group = head, group
+        self._share = head.asked_share / steps_per_epoch
+        self._embeddings = list(head.embeddings().values())
+        for embedding in self._embeddings:
+            embedding.state = RowState.fresh(embedding.table.values)
+
+        weights = list(head.parameters())
+        sizes = [weight.numel() for weight in weights]
+        flat = torch.cat([torch.zeros(0, device=group.device), *(weight.detach().flatten() for weight in weights)])
+        self._dense, self._gradient = RowState.fresh(flat[None]), torch.zeros_like(flat)
+        for weight, values, gradient in zip(weights, flat.split(sizes), self._gradient.split(sizes), strict=True):
+            weight.data, weight.grad = values.view_as(weight), gradient.view_as(weight)
+        self._rules = ColumnRules(*flat.new_tensor([DENSE_RATE, 0, 1e-12, 0])[:, None].repeat(1, len(flat)))
+        self._losses = flat.new_ones(2)  # moving sums: the head's, and that of scoring everything 0
+
+    @property
+    def error(self) -> Tensor:
+        """The recent training loss, relative to scoring everything 0."""
+        return (self._losses[0] + 1e-3) / (self._losses[1] + 1e-3)
+
+    def state(self) -> dict[str, Tensor]:
+        """What a checkpoint needs beside the head's own tensors."""
+        state = {**self._dense._asdict(), "losses": self._losses}
+        return {f"optimizer.{name}": tensor for name, tensor in state.items() if name != "values"}
+
+    def step(self, batch: Batch, step: int, rate: float) -> None:
+        error = self.error.clamp(1e-3, 1)
+        for embedding in self._embeddings:
+            embedding.prepare(rate, self._share, error)
+        loss, trivial_loss = self.head.loss(batch)
+        (loss / 2).backward()
+        with torch.no_grad():
+            shared = [self._gradient, torch.stack([loss, trivial_loss])]
+            shared += [embedding.update(step) for embedding in self._embeddings]
+            gradient, losses, *sums = self.group.sum(torch.cat(shared)).split([len(each) for each in shared])
+            for embedding, its_sums in zip(self._embeddings, sums, strict=True):
+                embedding.observe(its_sums)
+            self._losses.mul_(ERROR_MEMORY).add_(losses)
+            rules, row = self._rules._replace(rate=self._rules.rate * rate), gradient.new_zeros(1, dtype=torch.int64)
+            kernels(gradient).update(self._dense, row, gradient[None], rules, step)
+            self._gradient.zero_()
+
+    def release(self) -> None:
+        for embedding in self._embeddings:
+            embedding.state = RowState.untrained(embedding.table.values)

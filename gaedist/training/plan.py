@@ -1,0 +1,127 @@
+"""What each worker does for ``train``: the baselines, the model's heads one by one, and the report."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from gaedist import progress
+from gaedist.errors import UserError
+from gaedist.graph import Graph
+from gaedist.inference.evaluation import Evaluator
+from gaedist.inference.metrics import Metrics
+from gaedist.inference.questions import Pairs, Validation
+from gaedist.models import Head, Layout, Model, SolvedHead, Task, TrainedHead, baselines
+from gaedist.ops import Edges, Key
+from gaedist.parallel.group import Group
+from gaedist.runs import baseline_stage
+from gaedist.sampling import BlockSampler, own_users, sweep
+from gaedist.storage import Place
+from gaedist.training.checkpoints import Checkpoints, Stage
+from gaedist.training.loop import Loop
+from gaedist.training.schedule import Schedule
+from gaedist.training.settings import RunConfig
+
+
+def fit(data: Place, config: RunConfig, has_new_test: bool, group: Group) -> dict[str, Any]:
+    """Train on the graph in a run's ``data`` folder, or go on from its checkpoint.
+
+    Args:
+        has_new_test: Whether the test pairs were added after the graph was built, and so may be in it.
+
+    Returns:
+        The content of the run's manifest.
+    """
+    graph = Graph(data / "graph")
+    if has_new_test and (leaked := Pairs(graph.test_rows(), graph, group).count_in_graph()):
+        raise UserError(
+            f"{leaked:,} test pairs are also edges of the stored graph, so the test would flatter the model. "
+            "Give the test file to 'gaedist prepare --test', which keeps them out."
+        )
+    return Plan(data, graph, config, group).run()
+
+
+class Plan:
+    def __init__(self, data: Place, graph: Graph, config: RunConfig, group: Group) -> None:
+        self.graph, self.config, self.group = graph, config.resolved(graph), group
+        self.checkpoints = Checkpoints(data, group, config.checkpoints.seconds)
+        self.validation = Validation(graph, group)
+        self.baselines: dict[Task, Head] = {}
+        self.evaluator = Evaluator(graph, group, self.baselines)
+
+    def run(self) -> dict[str, Any]:
+        model, stages, test = self.config.model, self.checkpoints.stages, self.graph.test_rows()
+        if self.group.leads and stages:
+            name, stage = list(stages.items())[-1]
+            progress.say(f"Resuming from the checkpoint at step {stage.step} of the {name} stage.")
+        for task, baseline in baselines(self.graph).items():
+            self.baselines[task] = self.fit_head(baseline_stage(task), baseline, task)
+        heads = {task: self.fit_head(task, model, task) for task in model.tasks(self.graph)}
+        reports = {"validation": self.evaluator.on_validation(heads, self.validation)}
+        if self.config.train.refit and self.graph.relation.valid_edges:
+            for task in heads:
+                heads[task] = self.fit_head(f"{task}-refit", model, task, repeats=stages[task])
+        if test:
+            reports["test"] = self.evaluator.on_pairs(heads, Pairs(test, self.graph, self.group), len(test))
+
+        final = {name.removesuffix("-refit"): stage.weights for name, stage in stages.items()}
+        own = {name: stage for name, stage in stages.items() if not name.endswith("-baseline")}
+        seconds = sum(stage.seconds for stage in own.values())
+        edges = self.graph.train_edges * sum(stage.epochs for stage in own.values())
+        return {
+            "config": self.config.model_dump(),
+            "weights": {name: weights.model_dump() for name, weights in final.items() if weights},
+            "stages": {name: stage.model_dump(include={"epochs", "seconds", "checks"}) for name, stage in own.items()},
+            "report": {**reports, "train_seconds": seconds, "edges_per_second": edges / seconds},
+        }
+
+    def fit_head(self, name: str, model: Model, task: Task, repeats: Stage | None = None) -> Head:
+        """A head, fitted as the stage ``name``. One that ``repeats`` another uses the validation edges too."""
+        stage, key = self.checkpoints.stages.setdefault(name, Stage()), Key.of(self.config.seed, task)
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(key.bits)
+            head = model.head(task, Layout(self.graph, self.group, self.config.tables)).to(self.group.device)
+        if stage.done and stage.weights:
+            self.checkpoints.snapshots.load(stage.weights, head)
+            return head
+        for table, embedding in head.embeddings().items():
+            embedding.initialise(key.then(table))
+        if isinstance(head, TrainedHead):
+            self._train(name, head, stage, key, repeats)
+        elif isinstance(head, SolvedHead):
+            self._solve(model.name, head, stage, all_edges=repeats is not None)
+        stage.weights = stage.weights or self.checkpoints.snapshots.save(name, head)
+        stage.done, stage.resume_from = True, None
+        self.checkpoints.commit()
+        return head
+
+    def _train(self, name: str, head: TrainedHead, stage: Stage, key: Key, repeats: Stage | None) -> None:
+        settings, relation = self.config.train, self.graph.relation
+        assert settings.batch_edges
+        steps = max(round(self.graph.train_edges / settings.batch_edges), 1)
+        sampler = BlockSampler(self.graph, self.group, key, steps, head.asked_share, head.fanout, repeats is not None)
+        if repeats:
+            settings = settings.model_copy(update={"epochs": repeats.best_epoch or repeats.epochs})
+        stage.schedule = stage.schedule or Schedule.of(settings, steps, can_validate=relation.valid_edges > 0)
+
+        def validate() -> Metrics:
+            if repeats:
+                return {}
+            return self.evaluator.measure(head, head.task, self.validation.questions(head.task == "ranking"))
+
+        Loop(name, head, sampler, settings.lr, validate, self.checkpoints).run(stage)
+
+    def _solve(self, name: str, head: SolvedHead, stage: Stage, all_edges: bool) -> None:
+        began, users = time.monotonic(), own_users(self.graph, self.group)
+
+        def passes() -> Iterator[Edges]:
+            stage.epochs += 1
+            with progress.bar(f"Fitting {name}", len(users), "users", shown=self.group.leads) as bar:
+                for _, rows in sweep(self.graph, self.group, users):
+                    yield rows.edges if all_edges else rows.without(rows.held_out)
+                    bar.advance(len(rows.edges.sources))
+
+        with torch.no_grad():
+            head.solve(passes)
+        stage.seconds = time.monotonic() - began

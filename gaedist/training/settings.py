@@ -1,0 +1,68 @@
+"""A run's config."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, create_model
+
+from gaedist.config import Settings, flatten, merge, validate
+from gaedist.graph import Graph, SplitSettings
+from gaedist.models import Model, preset
+from gaedist.parallel.table import TableSettings
+
+DEFAULT_MODEL = "resgae"
+
+
+class TrainSettings(Settings):
+    epochs: PositiveFloat | None = None
+    """Exactly this many. Without it, each head stops on its validation metric."""
+    max_epochs: PositiveFloat = 300
+    patience: PositiveInt = 3
+    batch_edges: PositiveInt | None = None
+    """Over all workers."""
+    lr: PositiveFloat = 0.02
+    refit: bool = False
+
+
+class CheckpointSettings(Settings):
+    seconds: float = Field(60, ge=0)
+
+
+class RunConfig(Settings):
+    seed: int = 0
+    model: SerializeAsAny[Model]
+    train: TrainSettings = TrainSettings()
+    split: SplitSettings = SplitSettings()
+    tables: TableSettings = TableSettings()
+    checkpoints: CheckpointSettings = CheckpointSettings()
+
+    @staticmethod
+    def of(*layers: Mapping[str, Any]) -> "RunConfig":
+        """From nested or dotted settings; later layers win. ``model: mf`` is short for ``model.name: mf``."""
+        named = [
+            {"model.name" if key == "model" else key: value for key, value in flatten(layer)} for layer in layers
+        ]
+        tree = merge(*named)
+        name = str(tree.setdefault("model", {}).get("name", DEFAULT_MODEL)).lower()
+        tree["model"]["name"] = name
+        return validate(_config_class(preset(name)), tree)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RunConfig.of, (self.model_dump(),)  # its class is made at run time
+
+    def resolved(self, graph: Graph) -> Self:
+        """With every default that depends on the data filled in."""
+        batch_edges = max(min(round(30 * graph.train_edges**0.5), graph.train_edges // 8), 1)
+        train = self.train.filled(batch_edges=batch_edges)
+        return self.model_copy(update={"model": self.model.resolved(graph), "train": train})
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that shape the result. The others may change when a run is resumed."""
+        settings = flatten(self.model_dump(exclude={"checkpoints": True, "tables": {"placement"}}))
+        return dict(settings)
+
+
+@cache
+def _config_class(model: type[Model]) -> type[RunConfig]:
+    return create_model("RunConfig", __base__=RunConfig, model=(model, ...))
