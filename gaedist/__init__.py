@@ -28,7 +28,13 @@ __all__ = [
     "train",
 ]
 
-_MODULES = {"inspect": "graphs", "prepare": "graphs", "evaluate": "serving", "predict": "serving", "recommend": "serving"}
+_MODULES = {
+    "inspect": "graphs",
+    "prepare": "graphs",
+    "evaluate": "serving",
+    "predict": "serving",
+    "recommend": "serving",
+}
 
 
 def __getattr__(name: str) -> Any:

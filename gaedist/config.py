@@ -19,7 +19,9 @@ class Settings(BaseModel):
 
     def filled(self: "S", **defaults: Any) -> "S":
         """A copy in which the fields that are ``None`` take these values."""
-        return self.model_copy(update={key: new for key, new in defaults.items() if getattr(self, key) is None})
+        return self.model_copy(
+            update={key: new for key, new in defaults.items() if getattr(self, key) is None}
+        )
 
 
 S = TypeVar("S", bound=Settings)
@@ -66,7 +68,9 @@ def merge(*layers: Mapping[str, Any]) -> Tree:
         if value is None:
             continue
         if inner := next((other for other in leaves if other.startswith(f"{key}.")), None):
-            raise UserError(f"'{key}' is a section, with settings such as '{inner}'; it takes no value itself.")
+            raise UserError(
+                f"'{key}' is a section, with settings such as '{inner}'; it takes no value itself."
+            )
         *sections, name = key.split(".")
         branch = tree
         for section in sections:

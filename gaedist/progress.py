@@ -55,8 +55,12 @@ class Display:
         self.live = console.is_terminal or console.is_jupyter
         self._shown: dict[str, _Shown] = {}
         self._lock = threading.Lock()
-        title, status = (TextColumn(f"{{task.{name}}}", markup=False) for name in ("description", "fields[status]"))
-        self._bars = Progress(title, BarColumn(20), status, console=console, transient=True, refresh_per_second=4)
+        title, status = (
+            TextColumn(f"{{task.{name}}}", markup=False) for name in ("description", "fields[status]")
+        )
+        self._bars = Progress(
+            title, BarColumn(20), status, console=console, transient=True, refresh_per_second=4
+        )
 
     def __call__(self, event: Event) -> None:
         with self._lock:

@@ -31,8 +31,14 @@ def prepare(
     """Store ratings as a partitioned graph, and return what ``inspect`` would. Only ``split.*`` settings count."""
     split, resources = load_config(config, set).split, compute_of(compute)
     with Output(place(out), "graph", overwrite).held() as output:
-        inputs = Inputs.open({Split.TRAIN: data, Split.VALID: valid, Split.TEST: test}, output.scratch, columns)
-        identity = {**inputs.identity(), **dict(flatten({"split": split.model_dump()})), "partitions": partitions}
+        inputs = Inputs.open(
+            {Split.TRAIN: data, Split.VALID: valid, Split.TEST: test}, output.scratch, columns
+        )
+        identity = {
+            **inputs.identity(),
+            **dict(flatten({"split": split.model_dump()})),
+            "partitions": partitions,
+        }
         if not (manifest := output.finished(identity)):
             draft = output.draft(identity)
             with runner_for(resources, inputs.files, output.folder) as runner:
@@ -48,7 +54,11 @@ def inspect(data: Data, *, columns: Columns = None, **compute: Unpack[ComputeOpt
     if isinstance(data, str | os.PathLike | Place) and (place(data) / "run.json").is_file():
         return Run.open(place(data)).graph().summary()
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        return {key: value for key, value in prepare(data, folder, columns=columns, **compute).items() if key != "graph"}
+        return {
+            key: value
+            for key, value in prepare(data, folder, columns=columns, **compute).items()
+            if key != "graph"
+        }
 
 
 def stored_graph(data: Data) -> tuple[Place, dict[str, Any]] | None:

@@ -27,12 +27,19 @@ class Inputs:
 
     @classmethod
     def open(cls, data: Mapping[Split, Data | None], scratch: Place, columns: Columns) -> "Inputs":
-        sources = {split: open_sources(each, scratch, columns) for split, each in data.items() if each is not None}
+        sources = {
+            split: open_sources(each, scratch, columns) for split, each in data.items() if each is not None
+        }
         for each in sources.values():
             more = f" and {len(each) - 1} more" if each[1:] else ""
             progress.say(f"Reading {each[0].label}{more}: {each[0].description}")
-        if Split.VALID in sources and sources[Split.TRAIN][0].has_ratings > sources[Split.VALID][0].has_ratings:
-            raise UserError(f"The training data has ratings, but {sources[Split.VALID][0].label} has none. Add them.")
+        if (
+            Split.VALID in sources
+            and sources[Split.TRAIN][0].has_ratings > sources[Split.VALID][0].has_ratings
+        ):
+            raise UserError(
+                f"The training data has ratings, but {sources[Split.VALID][0].label} has none. Add them."
+            )
         return cls(sources, scratch)
 
     @property
@@ -43,7 +50,11 @@ class Inputs:
         """What was read from which content. A file may move or be renamed."""
         return {
             _NAMES[split]: [
-                {"size": source.file.size(), "checksum": source.file.checksum(), "columns": dict(source.columns)}
+                {
+                    "size": source.file.size(),
+                    "checksum": source.file.checksum(),
+                    "columns": dict(source.columns),
+                }
                 for source in sources
             ]
             for split, sources in self.sources.items()
@@ -55,7 +66,10 @@ class Inputs:
         training = self.sources[Split.TRAIN]
         columns = ["rating"] * training[0].has_ratings + ["time"] * all(each.has_times for each in training)
         parts = [
-            Part(piece, kind) for kind, sources in self.sources.items() for each in sources for piece in each.pieces()
+            Part(piece, kind)
+            for kind, sources in self.sources.items()
+            for each in sources
+            for piece in each.pieces()
         ]
         self.keep_test_rows(folder)
         build(parts, columns, folder, self.scratch, runner, split, partitions)

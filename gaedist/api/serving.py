@@ -40,7 +40,12 @@ def evaluate(
 
 
 def predict(
-    run: PathLike, pairs: Data, out: PathLike | None = None, *, columns: Columns = None, **compute: Unpack[ComputeOptions]
+    run: PathLike,
+    pairs: Data,
+    out: PathLike | None = None,
+    *,
+    columns: Columns = None,
+    **compute: Unpack[ComputeOptions],
 ) -> Result:
     """Give ``user, item, prediction`` for each pair, in order. An unknown user or item counts as an average one."""
     opened = Run.open(place(run))
@@ -69,7 +74,10 @@ def recommend(
 
 
 def _answer(
-    work: Callable[[Place | None, Group], Answer], reads: Sequence[Place], out: PathLike | None, compute: ComputeOptions
+    work: Callable[[Place | None, Group], Answer],
+    reads: Sequence[Place],
+    out: PathLike | None,
+    compute: ComputeOptions,
 ) -> Result:
     file = None if out is None else place(out)
     if file:
@@ -80,7 +88,9 @@ def _answer(
         table, counts = runner.gang(partial(work, file))
     for name, count in counts.items():
         if count and name.startswith("unknown"):
-            progress.say(f"Rows with {name.replace('_', ' ')}: {count:,}. They got the fallback for ids without ratings.")
+            progress.say(
+                f"Rows with {name.replace('_', ' ')}: {count:,}. They got the fallback for ids without ratings."
+            )
     return table if file is None else {"out": str(file), **counts}
 
 

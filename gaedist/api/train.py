@@ -52,7 +52,9 @@ def train(
     resources, (stored, stored_identity) = compute_of(compute), stored_graph(data) or (None, {})
     stored_split = {key: value for key, value in stored_identity.items() if key.startswith("split.")}
     settings = load_config(config, set, stored_split, **{"model.name": model, "train.refit": refit})
-    if stored and (valid is not None or partitions or stored_split.items() - settings.identity().items()):
+    if stored and (
+        valid is not None or partitions or not stored_split.items() <= settings.identity().items()
+    ):
         raise UserError(
             f"{data} is a stored graph, so its validation edges and partitions are fixed. "
             "Give --valid, --partitions and split.* settings to 'gaedist prepare'."
@@ -63,7 +65,9 @@ def train(
         inputs = Inputs.open(given, output.scratch, columns)
         identity = {"partitions": partitions, **stored_identity, **inputs.identity(), **settings.identity()}
         if manifest := output.finished(identity):
-            progress.say(f"This run is already finished in {output.folder}. Add --overwrite to train it again.")
+            progress.say(
+                f"This run is already finished in {output.folder}. Add --overwrite to train it again."
+            )
         else:
             draft = output.draft(identity)
             with runner_for(resources, inputs.files, output.folder) as runner:

@@ -104,14 +104,25 @@ def recommend(
         out: A .parquet, .csv or .tsv file.
     """
     if all and out is None:
-        raise UserError("--all makes a list for every user. Name a file for them, such as --out lists.parquet.")
+        raise UserError(
+            "--all makes a list for every user. Name a file for them, such as --out lists.parquet."
+        )
     lists = gaedist.recommend(run, user, all=all, n=n, out=out, **workers.options())
-    show.result(*((lists, json, show.facts) if out else ({"recommendations": lists.to_pylist()}, json, show.lists)))
+    show.result(
+        *((lists, json, show.facts) if out else ({"recommendations": lists.to_pylist()}, json, show.lists))
+    )
 
 
 @app.command(sort_key=4)
 def predict(
-    run: str, pairs: str, /, *, out: str, columns: Columns = None, json: Json = False, workers: Workers = ONE_WORKER
+    run: str,
+    pairs: str,
+    /,
+    *,
+    out: str,
+    columns: Columns = None,
+    json: Json = False,
+    workers: Workers = ONE_WORKER,
 ) -> None:
     """Predict a rating for each pair of user and item.
 
@@ -120,12 +131,20 @@ def predict(
         pairs: A file or folder with user and item columns.
         out: A .parquet, .csv or .tsv file.
     """
-    show.result(gaedist.predict(run, pairs, out, columns=columns_of(columns), **workers.options()), json, show.facts)
+    show.result(
+        gaedist.predict(run, pairs, out, columns=columns_of(columns), **workers.options()), json, show.facts
+    )
 
 
 @app.command(sort_key=5)
 def evaluate(
-    run: str, file: str | None = None, /, *, columns: Columns = None, json: Json = False, workers: Workers = ONE_WORKER
+    run: str,
+    file: str | None = None,
+    /,
+    *,
+    columns: Columns = None,
+    json: Json = False,
+    workers: Workers = ONE_WORKER,
 ) -> None:
     """Score a run on held-out pairs, beside the baselines.
 
@@ -133,7 +152,9 @@ def evaluate(
         run: A finished run.
         file: The pairs. Without it, the training report is repeated.
     """
-    show.result(gaedist.evaluate(run, file, columns=columns_of(columns), **workers.options()), json, show.report)
+    show.result(
+        gaedist.evaluate(run, file, columns=columns_of(columns), **workers.options()), json, show.report
+    )
 
 
 @app.command(sort_key=7)
@@ -174,13 +195,17 @@ def prepare(
 
 
 @app.command(sort_key=8)
-def inspect(data: list[str], /, *, columns: Columns = None, json: Json = False, workers: Workers = ONE_WORKER) -> None:
+def inspect(
+    data: list[str], /, *, columns: Columns = None, json: Json = False, workers: Workers = ONE_WORKER
+) -> None:
     """Count users, items and edges, and what was skipped.
 
     Args:
         data: Ratings files or folders, a stored graph, or a run.
     """
-    show.result(gaedist.inspect(one_or_all(data), columns=columns_of(columns), **workers.options()), json, show.facts)
+    show.result(
+        gaedist.inspect(one_or_all(data), columns=columns_of(columns), **workers.options()), json, show.facts
+    )
 
 
 @app.command(sort_key=9)

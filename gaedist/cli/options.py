@@ -8,14 +8,19 @@ from cyclopts import Parameter
 from gaedist.errors import UserError
 
 Json = Annotated[bool, Parameter(help="Print one JSON object on stdout.")]
-Overwrite = Annotated[bool, Parameter(help="Replace what another command wrote to --out, once this one succeeds.")]
+Overwrite = Annotated[
+    bool, Parameter(help="Replace what another command wrote to --out, once this one succeeds.")
+]
 Config = Annotated[str | None, Parameter(help="A YAML file of settings.")]
 Set = Annotated[tuple[str, ...], Parameter(help="A setting as KEY=VALUE, such as model.k=64. Repeatable.")]
 Valid = Annotated[str | None, Parameter(help="Pairs to validate on. By default some are held out at random.")]
 Test = Annotated[str | None, Parameter(help="Pairs to score after training. They are kept out of it.")]
-Partitions = Annotated[int | None, Parameter(help="How many parts the users are cut into; at least --workers.")]
+Partitions = Annotated[
+    int | None, Parameter(help="How many parts the users are cut into; at least --workers.")
+]
 Columns = Annotated[
-    str | None, Parameter(help="Columns by name or position, as in user=uid,item=2,rating=stars. Empty ignores one.")
+    str | None,
+    Parameter(help="Columns by name or position, as in user=uid,item=2,rating=stars. Empty ignores one."),
 ]
 
 

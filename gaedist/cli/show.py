@@ -28,13 +28,20 @@ def facts(content: Result) -> None:
 
 def report(content: Result) -> None:
     scored = [name for name in ("validation", "test") if name in content]
-    for title, metrics in {name: content[name] for name in scored}.items() or [(content["scored_on"], content)]:
-        rows = [(content["model"], metrics), *(row for row in metrics["baselines"].items() if row[0] != content["model"])]
+    for title, metrics in {name: content[name] for name in scored}.items() or [
+        (content["scored_on"], content)
+    ]:
+        rows = [
+            (content["model"], metrics),
+            *(row for row in metrics["baselines"].items() if row[0] != content["model"]),
+        ]
         if columns := [metric for metric in _METRICS if any(metric in row for _, row in rows)]:
             _table([f"on {title}", *columns], [[name, *map(row.get, columns)] for name, row in rows])
         else:
             print("No edges were held out for validation, so there are no metrics.")
-        if unknown := [f"{metrics[key]:,} {key[8:]}" for key in ("unknown_users", "unknown_items") if metrics.get(key)]:
+        if unknown := [
+            f"{metrics[key]:,} {key[8:]}" for key in ("unknown_users", "unknown_items") if metrics.get(key)
+        ]:
             print(f"Of {metrics['pairs']:,} pairs, those with ids unknown to the run: {', '.join(unknown)}.")
     if "train_seconds" in content:
         rate = content["edges_per_second"] / 1e6
@@ -57,7 +64,9 @@ def models(content: Result) -> None:
     _table(["name", "summary"], [[model["name"], model["summary"]] for model in content["models"]])
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[Any]], whole: Callable[[int], str] = "{:,}".format) -> None:
+def _table(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], whole: Callable[[int], str] = "{:,}".format
+) -> None:
     table = Table(box=box.SIMPLE_HEAD)
     for name in header:
         table.add_column(_spell(name), overflow="fold")

@@ -63,7 +63,9 @@ def build(
 
     relation = _relation(bounds, built)
     if sum(relation.edges) == relation.valid_edges:
-        raise UserError("Every training pair is held out for validation or testing, so none is left to learn from.")
+        raise UserError(
+            "Every training pair is held out for validation or testing, so none is left to learn from."
+        )
     skipped = {
         "empty_rows": sum(chunk.empty_rows for chunk in chunks),
         "repeated_pairs": sum(each.repeated for each in built),

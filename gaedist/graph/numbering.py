@@ -117,7 +117,9 @@ class Numbering:
         for side, column in SIDES.items():
             texts, columns[column] = encode(table[column])
             edges = np.bincount(columns[column]).astype(np.int32)
-            ids = pa.record_batch({"id": texts, "code": np.arange(len(texts), dtype=np.int32), "edges": edges})
+            ids = pa.record_batch(
+                {"id": texts, "code": np.arange(len(texts), dtype=np.int32), "edges": edges}
+            )
             send(self.scratch / f"ids-{side}-{name}", ids, slots_of(texts), SLOTS)
         write_batches(self.edges_file(name), [pa.record_batch(columns)])
 

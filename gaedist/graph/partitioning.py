@@ -74,7 +74,9 @@ class Partitioning:
         bar.advance(chunk.rows)
 
     def build(self, bar: Bar, partition: int) -> Built:
-        batches = [receive(self.numbering.scratch / f"routed-{chunk.name}", partition) for chunk in self.chunks]
+        batches = [
+            receive(self.numbering.scratch / f"routed-{chunk.name}", partition) for chunk in self.chunks
+        ]
         splits = np.repeat(np.uint8([chunk.split for chunk in self.chunks]), [len(each) for each in batches])
         arrived = pa.Table.from_batches(batches).combine_chunks()
         del batches
@@ -103,7 +105,9 @@ class Partitioning:
         return Built(*counts, ratings.sum(dtype=np.float64), _describe(ratings[~is_valid]))
 
 
-def _resolve_repeats(keys: np.ndarray, splits: np.ndarray, times: np.ndarray | None) -> tuple[np.ndarray, int, int]:
+def _resolve_repeats(
+    keys: np.ndarray, splits: np.ndarray, times: np.ndarray | None
+) -> tuple[np.ndarray, int, int]:
     """Keep one edge of each pair: the highest split's, then the latest, then the last in the files.
 
     Returns:

@@ -43,7 +43,9 @@ class Graph:
         self.folder = folder
         self.info = GraphInfo.model_validate_json(info_file(folder).read_bytes())
         self.relation = self.info.relations["ratings"]
-        self.users, self.items = (IdMap(folder, name, self.info.node_sets[name]) for name in ("users", "items"))
+        self.users, self.items = (
+            IdMap(folder, name, self.info.node_sets[name]) for name in ("users", "items")
+        )
         self.edges = sum(self.relation.edges)
         self.train_edges = self.edges - self.relation.valid_edges
         ratings = self.relation.ratings
@@ -91,7 +93,9 @@ class Graph:
             starts, lengths, places = partition.offsets[rows], degrees[positions], offsets[positions]
             for name, into in wanted.items():
                 copy_runs(partition.columns[name], starts, lengths, into, places)
-        *edges, held_out = (torch.from_numpy(each).to(device) for each in (users, offsets, items, ratings, split))
+        *edges, held_out = (
+            torch.from_numpy(each).to(device) for each in (users, offsets, items, ratings, split)
+        )
         if self.scale:
             edges[-1].sub_(self.scale.mean).div_(self.scale.deviation)
         else:

@@ -32,7 +32,9 @@ class Evaluator:
         return ranking_metrics(head, self.baselines["ranking"], questions, self.group)
 
     def on_validation(self, heads: Heads, validation: Validation) -> dict[str, Any]:
-        return self._compare(heads, lambda task: validation.questions(to_rank=task == "ranking"), has_ratings=True)
+        return self._compare(
+            heads, lambda task: validation.questions(to_rank=task == "ranking"), has_ratings=True
+        )
 
     def on_pairs(self, heads: Heads, pairs: Pairs, count: int) -> dict[str, Any]:
         """Hides all ``count`` pairs from the encoders and from the filter of seen items."""

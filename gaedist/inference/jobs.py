@@ -65,7 +65,9 @@ def recommend_items(run: Run, users: pa.Array | None, length: int, out: Place | 
     if users is None:
         counts = {"users": graph.users.count, "unknown_users": 0}
         lists = _lists(graph, group, lister, own_users(graph, group))
-        return _deliver((_with_ids(each, graph.users.ids(each["user"]), graph) for each in lists), out, group, counts)
+        return _deliver(
+            (_with_ids(each, graph.users.ids(each["user"]), graph) for each in lists), out, group, counts
+        )
 
     rows = graph.users.rows(pa.chunked_array([users]))
     parts = list(_lists(graph, group, lister, rows[graph.owns(group, rows)]))
@@ -74,7 +76,9 @@ def recommend_items(run: Run, users: pa.Array | None, length: int, out: Place | 
     asked_at = by_row[np.searchsorted(rows, listed["user"], sorter=by_row)]
     order = np.argsort(asked_at, kind="stable")
     batch = _with_ids(listed, users.take(asked_at), graph).take(order)
-    return _deliver([batch], out, group, {"users": len(rows), "unknown_users": int((rows >= graph.users.count).sum())})
+    return _deliver(
+        [batch], out, group, {"users": len(rows), "unknown_users": int((rows >= graph.users.count).sum())}
+    )
 
 
 def _lists(graph: Graph, group: Group, lister: Lister, users: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
@@ -108,7 +112,9 @@ def _in_tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     yield pa.Table.from_batches(waiting)
 
 
-def _deliver(batches: Iterable[pa.RecordBatch], out: Place | None, group: Group, counts: dict[str, int]) -> Answer:
+def _deliver(
+    batches: Iterable[pa.RecordBatch], out: Place | None, group: Group, counts: dict[str, int]
+) -> Answer:
     batches = iter(batches)
     if not group.leads:
         return Answer(None, {"rows": sum(map(len, batches))})  # only to stay in step

@@ -53,4 +53,6 @@ def list_sums(lists: Tensor, relevant: Edges) -> Tensor:
     hits = (search(keys, listed)[0] & (lists >= 0)).double()
     discounts = 1 / torch.arange(2, lists.shape[1] + 2, device=lists.device).double().log2()
     ideal = discounts.cumsum(0)[wanted.clamp(1, lists.shape[1]) - 1]
-    return torch.stack([(hits.sum(1) / wanted.clamp(min=1)).sum(), (hits @ discounts / ideal).sum(), (wanted > 0).sum()])
+    return torch.stack(
+        [(hits.sum(1) / wanted.clamp(min=1)).sum(), (hits @ discounts / ideal).sum(), (wanted > 0).sum()]
+    )

@@ -42,7 +42,9 @@ class Pairs:
         self.has_ratings = "rating" in table.column_names and graph.scale is not None
         self._values = np.ones(len(users), np.float32)
         if self.has_ratings and graph.scale:
-            self._values = (table["rating"].to_numpy()[self.positions] - graph.scale.mean) / graph.scale.deviation
+            self._values = (
+                table["rating"].to_numpy()[self.positions] - graph.scale.mean
+            ) / graph.scale.deviation
 
     def questions(self, hide: bool) -> Iterator[Question]:
         """Users see all their edges in the graph; with ``hide``, all but those that are asked for."""
@@ -58,7 +60,9 @@ class Pairs:
             yield Question(rows.without(hidden), asked)
 
     def count_in_graph(self) -> int:
-        found = sum(int(search(seen.keys(), asked.keys())[0].sum()) for seen, asked in self.questions(hide=False))
+        found = sum(
+            int(search(seen.keys(), asked.keys())[0].sum()) for seen, asked in self.questions(hide=False)
+        )
         return sum(self.group.gather(found))
 
 
@@ -67,7 +71,9 @@ class Validation:
 
     def __init__(self, graph: Graph, group: Group) -> None:
         self.graph, self.group = graph, group
-        self._users = np.concatenate([np.zeros(0, np.int64), *map(graph.valid_users_in, graph.partitions_of(group))])
+        self._users = np.concatenate(
+            [np.zeros(0, np.int64), *map(graph.valid_users_in, graph.partitions_of(group))]
+        )
         ranked = np.clip(SCORES_PER_CHECK // graph.items.count, *RANKED_USERS)
         draws = Key.of("ranked users").uniform(torch.from_numpy(self._users)).numpy()
         self._ranked_users = self._users[draws * graph.relation.valid_sources < ranked]

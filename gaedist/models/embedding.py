@@ -65,7 +65,9 @@ class Embedding(nn.Module):
         self._ones = self._columns([0] * k + [kind == "one" for kind in extra])
         self._scales = self._columns([scale] * k + [0] * len(extra))
         self._rates = rate * (1 - self._ones)
-        self.register_buffer("spread", self._columns([scale**2] * k + [1 if kind == "one" else 0.1 for kind in extra]))
+        self.register_buffer(
+            "spread", self._columns([scale**2] * k + [1 if kind == "one" else 0.1 for kind in extra])
+        )
         self.state = RowState.untrained(self.table.values)
         self._gram: Tensor | None = None
 
@@ -76,7 +78,9 @@ class Embedding(nn.Module):
         for block in table.owned_blocks():
             blank = RowState.fresh(torch.zeros_like(table.values[block]))
             rows = torch.arange(len(blank.values), device=zeros.device)
-            table.values[block] = kernels(zeros).draw(blank, rows, table.owned.start + block.start, rules, key)
+            table.values[block] = kernels(zeros).draw(
+                blank, rows, table.owned.start + block.start, rules, key
+            )
             table.values[block] += self._ones
         if self.nodes in table.owned:
             table.values[-1] = self._ones
@@ -91,7 +95,10 @@ class Embedding(nn.Module):
 
     def neighbours(self, key: Key | None, *edge_sets: Edges) -> list[Neighbours]:
         rows, positions = self(key, *(edges.targets for edges in edge_sets))
-        return [Neighbours(edges._replace(targets=at), rows) for edges, at in zip(edge_sets, positions, strict=True)]
+        return [
+            Neighbours(edges._replace(targets=at), rows)
+            for edges, at in zip(edge_sets, positions, strict=True)
+        ]
 
     def gram(self) -> Tensor:
         """V'V over all rows, for a training step. A large table estimates it from a sample."""
@@ -117,7 +124,9 @@ class Embedding(nn.Module):
             if self.is_small:
                 gradients.addmm_(self.table.values, slope + slope.T)
             else:  # a row makes up for the steps that it missed
-                gradients.addmm_(self.table.values[rows] * (step - self.state.clock[rows, :1]), slope + slope.T)
+                gradients.addmm_(
+                    self.table.values[rows] * (step - self.state.clock[rows, :1]), slope + slope.T
+                )
         self.table.changed()
         return kernels(gradients).update(self.state, rows, gradients, self._rules, step)
 

@@ -10,8 +10,11 @@ from torch import Tensor, nn
 
 from gaedist.models.embedding import Embedding, Neighbours
 from gaedist.ops import Edges, Key, pool, pool_errors
-import os
-X = lambda k, d: float(os.environ.get(k, d))
+
+FIRST_GAIN = 0.7
+LOG_PACE = 3  # gains and ridges learn this much faster than other dense weights
+MOST_OVERSHOOT = 1.5
+
 
 class Evidence(NamedTuple):
     """What an encoder may look at."""
@@ -52,41 +55,58 @@ class Pooled(nn.Module):
 class Residual(nn.Module):
     """Hops that each pass on the error that remains, and so approach the user's ridge solution.
 
-    Each is a step of preconditioned gradient descent, with a learned gain, pull and ridge.
+    A hop is a step of gradient descent on the user's seen errors, scaled by each column's curvature
+    and by a learned gain. The ridge is learned too, and pulls towards the code that ``start`` gives.
     """
 
     one: Tensor
+    first_ridge: Tensor
 
-    def __init__(self, width: int, hops: int, start: Pooled | None, hidden: int) -> None:
+    def __init__(self, k: int, hops: int, start: Pooled | None, hidden: int) -> None:
         super().__init__()
+        width = k + 2
         self.start = start
-        # Gain and pull are learned as departures from the identity: (hops, 2 * width, width).
-        self.mixes = nn.Parameter(torch.zeros(hops, 2 * width, width))
         self.log_gains = nn.Parameter(torch.zeros(hops, width))
-        self.log_ridges = nn.Parameter(torch.zeros(hops, width))
-        self.refine = nn.Sequential(nn.Linear(2 * width + 1, hidden), nn.SiLU(), nn.Linear(hidden, width)) if hidden else None
-        if self.refine:
-            nn.init.zeros_(self.refine[2].weight); nn.init.zeros_(self.refine[2].bias)
+        self.log_ridge = nn.Parameter(torch.zeros(width))
+        self.refine = _mlp(2 * width + 1, hidden, width) if hidden else None
         self.register_buffer("one", torch.eye(width)[-1], persistent=False)
+        self.register_buffer("first_ridge", torch.tensor([0.7] * k + [4, 1]), persistent=False)
 
     def forward(self, evidence: Evidence) -> Tensor:
         edges, rows = evidence.rated
         free, degrees = 1 - self.one, edges.degrees[:, None]
         start = self.start(evidence) * free + self.one if self.start else self.one.expand(len(degrees), -1)
-        spread = evidence.spread if X("TIE",1) else torch.where(evidence.spread>.99, 1., X("M",.015))
-        curvature = degrees * spread
-        base = torch.where(evidence.spread>.99, 4., X("RIDGE",.7))
-        ridges, gains = (self.log_ridges*X("LS",3)).exp()*base, (self.log_gains*X("LS",3)).exp() * free * X("GAIN",.7)
-        codes = start
-        for mix, gain, ridge in zip(self.mixes, gains, ridges, strict=True):
-            slope, pull = pool_errors(edges, codes, rows), (codes - start) * ridge
-            step = slope + pull
-            if X("MIX",1):
-                step = step + torch.cat([slope*spread.rsqrt(), pull*spread.rsqrt()], 1) @ (mix*X("MIX",1)*spread.sqrt())
-            codes = codes - step * gain / (curvature + ridge)
+        ridge = (LOG_PACE * self.log_ridge).exp() * self.first_ridge
+        first_gain, *gains = (LOG_PACE * self.log_gains).exp() * free * FIRST_GAIN
+        reach = 1 / (degrees * evidence.spread + ridge)  # (users, width)
+
+        slope = pool_errors(edges, start, rows)
+        step = slope * reach * first_gain
+        codes = start - step
+        for gain in gains:
+            next_slope = pool_errors(edges, codes, rows) + (codes - start) * ridge
+            kept = _share_to_keep(step, slope, next_slope)
+            # The slope is linear in the code, so taking part of a step back needs no further pass.
+            codes, slope, reach = codes + (1 - kept) * step, slope.lerp(next_slope, kept), reach * kept
+            step = slope * reach * gain
+            codes = codes - step
         if self.refine:
-            codes = codes + self.refine(torch.cat([codes, start, degrees.log1p()/2-2], 1)) * free * X("MS",1)
+            codes = codes + self.refine(torch.cat([codes, start, degrees.log1p() / 2 - 2], 1)) * free
         return codes
+
+
+@torch.no_grad()
+def _share_to_keep(step: Tensor, slope_before: Tensor, slope_after: Tensor) -> Tensor:
+    """Of a step that went far past the lowest point on its line; else 1. Without this, hops can blow up."""
+    before, after = (torch.linalg.vecdot(step, slope)[:, None] for slope in (slope_before, slope_after))
+    return (MOST_OVERSHOOT * (before + 1e-6) / ((before - after).abs() + 1e-6)).clamp(max=1)
+
+
+def _mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    """Gives 0 at first."""
+    last = nn.Linear(hidden, outputs, bias=False)
+    nn.init.zeros_(last.weight)
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.SiLU(), last)
 
 
 class MeanError(nn.Module):

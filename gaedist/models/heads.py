@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gaedist.models.embedding import Embedding, Neighbours
-from gaedist.models.encoders import Evidence, X
+from gaedist.models.encoders import Evidence
 from gaedist.ops import Edges, Key, dots, spread
 from gaedist.sampling import Batch
 
@@ -24,7 +24,9 @@ class Head(nn.Module):
         super().__init__()
         self.encoder, self.items = encoder, items
 
-    def encode(self, seen: Edges, asked: Edges, key: Key | None = None) -> tuple[Tensor, Neighbours, Neighbours]:
+    def encode(
+        self, seen: Edges, asked: Edges, key: Key | None = None
+    ) -> tuple[Tensor, Neighbours, Neighbours]:
         """The users' codes, from ``seen`` alone; and both edge sets over the item rows."""
         rated, wanted = self.items.neighbours(key, seen, asked)
         return self.encoder(Evidence(seen, rated, self.items.spread, key)), rated, wanted
@@ -67,13 +69,10 @@ class RankingHead(TrainedHead):
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         codes, seen, asked = self.encode(*batch)
-        weights = ((batch.seen.degrees + batch.asked.degrees + 10) / 100) ** -X("UW", 0)
-        scaled = codes * weights.sqrt()[:, None]
         # The squared scores of all items add up to z'(V'V)z, so no negatives need to be sampled.
-        everywhere = ((scaled.T @ scaled) * self.items.gram()).sum()
-        on_seen = dots(seen.edges, scaled, seen.rows)
-        on_asked = dots(asked.edges, codes * weights[:, None], asked.rows)
-        count = weights @ batch.asked.degrees.float()
+        everywhere = ((codes.T @ codes) * self.items.gram()).sum()
+        on_seen, on_asked = dots(seen.edges, codes, seen.rows), dots(asked.edges, codes, asked.rows)
+        count = codes.new_tensor(len(on_asked))
         return everywhere - on_seen @ on_seen - 2 * on_asked.sum() + count, count
 
 

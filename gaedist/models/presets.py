@@ -8,12 +8,14 @@ from gaedist.config import Settings, suggest
 from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.models.embedding import Embedding, Layout, Prior
-from gaedist.models.encoders import X, Constant, Lookup, MeanError, Pooled, Residual
+from gaedist.models.encoders import Constant, Lookup, MeanError, Pooled, Residual
 from gaedist.models.heads import Biases, Head, Popularity, RankingHead, RatingHead, Task
 
 Size = Annotated[int, Field(ge=1, le=4096)]
 Share = Annotated[float, Field(gt=0, lt=1)]
-Tasks = Annotated[list[Task], BeforeValidator(lambda one: [one] if isinstance(one, str) else one), Field(min_length=1)]
+Tasks = Annotated[
+    list[Task], BeforeValidator(lambda one: [one] if isinstance(one, str) else one), Field(min_length=1)
+]
 
 
 class Model(Settings):
@@ -50,7 +52,7 @@ class Model(Settings):
 class RankingSettings(Settings):
     k: Size | None = None
     l2: PositiveFloat | None = None
-    asked_share: Share = 0.3
+    asked_share: Share = 0.45
     fanout: PositiveInt = 4096
 
 
@@ -62,16 +64,16 @@ class Resgae(Model):
     hops: int = Field(3, ge=1, le=16)
     history: bool = True
     hidden: int = Field(64, ge=0, le=4096)
-    asked_share: Share = 0.3
+    asked_share: Share = 0.45
     fanout: PositiveInt = 1024
     ranking: RankingSettings = RankingSettings()
 
     def resolved(self, graph: Graph) -> Self:
         tasks, ranking = self.tasks(graph), self.ranking
-        ranking_defaults = {"k": 128, "l2": 30.0}
+        ranking_defaults = {"k": 128, "l2": 10.0}
         if "rating" in tasks:
             self._need_ratings(graph)
-            model = self.filled(k=62, l2=1.0)
+            model = self.filled(k=62, l2=1.1)
             ranking = ranking.filled(**ranking_defaults)
         else:
             model = self.filled(**ranking_defaults)
@@ -85,14 +87,17 @@ class Resgae(Model):
         if task == "ranking":
             own = self.ranking.filled(k=self.k, l2=self.l2)
             assert own.k and own.l2
-            items = Embedding(layout, "items", own.k, prior=Prior(own.l2), scale=X("RS",0.01), rate=X("RR",.3))
-            history = Embedding(layout, "items", own.k, prior=Prior(own.l2*X("HL",1)), scale=X("RS",0.01), rate=X("RR",.3))
+            items, history = (
+                Embedding(layout, "items", own.k, (), Prior(own.l2), 0.01, rate=0.6) for _ in range(2)
+            )
             return RankingHead(Pooled(history), items, own.asked_share, own.fanout)
         assert self.k and self.l2
         prior, width = Prior(self.l2, learned=True), self.k + 2
-        items = Embedding(layout, "items", self.k, ["one", "bias"], prior, scale=X("S",.1))
-        start = Pooled(Embedding(layout, "items", width, prior=prior, scale=X("YS",.1), rate=X("YR",1))) if self.history else None
-        return RatingHead(Residual(width, self.hops, start, self.hidden), items, self.asked_share, self.fanout)
+        items = Embedding(layout, "items", self.k, ["one", "bias"], prior, scale=0.06)
+        start = Pooled(Embedding(layout, "items", width, prior=prior, scale=0.3)) if self.history else None
+        return RatingHead(
+            Residual(self.k, self.hops, start, self.hidden), items, self.asked_share, self.fanout
+        )
 
 
 class Mf(Model):
@@ -109,9 +114,9 @@ class Mf(Model):
     def head(self, task: Task, layout: Layout) -> Head:
         assert self.k and self.l2
         prior, rates = Prior(self.l2), task == "rating"
-        items = Embedding(layout, "items", self.k, ["one", "bias"] if rates else [], prior, X("S",.1), X("IR",1))
+        items = Embedding(layout, "items", self.k, ["one", "bias"] if rates else [], prior, 0.1)
         # A user's row learns once an epoch, so it takes longer strides.
-        users = Embedding(layout, "users", self.k, ["bias", "one"] if rates else [], prior, X("S",.1), rate=X("UR",3))
+        users = Embedding(layout, "users", self.k, ["bias", "one"] if rates else [], prior, 0.1, rate=8)
         return (RatingHead if rates else RankingHead)(Lookup(users), items, asked_share=1, fanout=0)
 
 

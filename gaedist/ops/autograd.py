@@ -82,7 +82,12 @@ class _Spread(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         weights, codes = ctx.saved_tensors
         backend = kernels(codes)
-        return None, backend.dots(ctx.edges, codes, upstream), backend.pool(ctx.edges, weights, upstream), None
+        return (
+            None,
+            backend.dots(ctx.edges, codes, upstream),
+            backend.pool(ctx.edges, weights, upstream),
+            None,
+        )
 
 
 class _PoolErrors(torch.autograd.Function):

@@ -48,7 +48,9 @@ class RowState(NamedTuple):
 
     @classmethod
     def fresh(cls, values: Tensor) -> "RowState":
-        return cls(values, torch.zeros_like(values), torch.zeros_like(values), values.new_zeros(len(values), 3))
+        return cls(
+            values, torch.zeros_like(values), torch.zeros_like(values), values.new_zeros(len(values), 3)
+        )
 
     @classmethod
     def untrained(cls, values: Tensor) -> "RowState":

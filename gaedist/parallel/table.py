@@ -75,7 +75,9 @@ class Table:
 
     def borrow(self, read: Read, *ids: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Like ``lookup``, for rows whose ``grad`` will go back to their owners in ``collect``."""
-        self._loan, positions = (self._lend_all(read), list(ids)) if self.replicated else self._lend(read, ids)
+        self._loan, positions = (
+            (self._lend_all(read), list(ids)) if self.replicated else self._lend(read, ids)
+        )
         rows = self._loan.rows.requires_grad_()
         rows.grad = torch.zeros_like(rows)
         return rows, positions
@@ -111,7 +113,9 @@ class Table:
         lent_counts = self.group.swap_counts(borrowed_counts)
         lent = self.group.swap(wanted, borrowed_counts, lent_counts) - self.owned.start
         rows = self.group.swap(read(lent), lent_counts, borrowed_counts)
-        return _Loan(rows, lent, lent_counts, borrowed_counts), list(positions.split([len(each) for each in ids]))
+        return _Loan(rows, lent, lent_counts, borrowed_counts), list(
+            positions.split([len(each) for each in ids])
+        )
 
 
 def _differences(bounds: list[int]) -> list[int]:

@@ -42,7 +42,13 @@ class Run:
         report = self.manifest["report"]
         scored_on = "test" if "test" in report else "validation"
         epochs = {name: stage["epochs"] for name, stage in self.manifest["stages"].items()}
-        return {"model": self.model.name, "scored_on": scored_on, **report[scored_on], **report, "epochs": epochs}
+        return {
+            "model": self.model.name,
+            "scored_on": scored_on,
+            **report[scored_on],
+            **report,
+            "epochs": epochs,
+        }
 
     def head(self, task: Task, graph: Graph, group: Group) -> Head:
         return self._load(self.model, task, task, graph, group)

@@ -19,7 +19,9 @@ class Snapshot(BaseModel):
     """It exists only once a manifest names it, and that is written after all its files."""
 
     name: str
-    blocks: dict[str, list[tuple[int, int]]]  # for each table, each file's first row and the one past its last
+    blocks: dict[
+        str, list[tuple[int, int]]
+    ]  # for each table, each file's first row and the one past its last
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,9 @@ class Snapshots:
                 file = self._block_file(name, table, start + block.start)
                 _write(file, {part: tensor[block] for part, tensor in tensors.items()})
         by_worker = self.group.gather(written)
-        return Snapshot(name=name, blocks={t: [block for each in by_worker for block in each[t]] for t in written})
+        return Snapshot(
+            name=name, blocks={t: [block for each in by_worker for block in each[t]] for t in written}
+        )
 
     def load(self, snapshot: Snapshot, head: Head, optimizer: Mapping[str, Tensor] | None = None) -> None:
         dense = _read(self.folder / snapshot.name / "dense.safetensors")
@@ -56,7 +60,9 @@ class Snapshots:
                 if low < high:
                     block = _read(self._block_file(snapshot.name, table, first))
                     for part, tensor in tensors.items():
-                        tensor[low - owned.start : high - owned.start] = block[part][low - first : high - first]
+                        tensor[low - owned.start : high - owned.start] = block[part][
+                            low - first : high - first
+                        ]
             embedding.table.changed()
 
     def prune(self, keep: Collection[str]) -> None:

@@ -62,4 +62,6 @@ class Checkpoints:
         self.snapshots.prune(keep=self._committed | self._in_use())
 
     def _in_use(self) -> set[str]:
-        return {each.name for stage in self.stages.values() for each in (stage.weights, stage.resume_from) if each}
+        return {
+            each.name for stage in self.stages.values() for each in (stage.weights, stage.resume_from) if each
+        }

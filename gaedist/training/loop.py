@@ -41,7 +41,10 @@ class Loop:
                 stage.step += 1
                 optimizer.step(next(batches), stage.step, self.lr * schedule.rate(stage.step))
                 stage.seconds, stage.epochs = time.monotonic() - began, stage.step / sampler.steps_per_epoch
-                is_check, epoch_ended = schedule.is_check(stage.step), stage.step % sampler.steps_per_epoch == 0
+                is_check, epoch_ended = (
+                    schedule.is_check(stage.step),
+                    stage.step % sampler.steps_per_epoch == 0,
+                )
                 news = ""
                 if is_check or epoch_ended or stage.step % STEPS_PER_LOOK == 0:
                     error = self._healthy_error(optimizer, stage)
@@ -57,7 +60,9 @@ class Loop:
     def _check(self, stage: Stage, error: float) -> str:
         assert stage.schedule
         metrics, metric = self.validate(), MAIN_METRIC[self.head.task]
-        stage.checks.append({"step": stage.step, "epoch": stage.epochs, "seconds": stage.seconds, "loss": error, **metrics})
+        stage.checks.append(
+            {"step": stage.step, "epoch": stage.epochs, "seconds": stage.seconds, "loss": error, **metrics}
+        )
         if metric not in metrics:
             return ""
         if stage.schedule.patience:
@@ -71,7 +76,9 @@ class Loop:
 
     def _save(self, stage: Stage, optimizer: Optimizer) -> None:
         began = time.monotonic()
-        stage.resume_from = self.checkpoints.snapshots.save(f"{self.name}-{stage.step}", self.head, optimizer.state())
+        stage.resume_from = self.checkpoints.snapshots.save(
+            f"{self.name}-{stage.step}", self.head, optimizer.state()
+        )
         self.checkpoints.commit(began)
 
     def _healthy_error(self, optimizer: Optimizer, stage: Stage) -> float:

@@ -7,9 +7,8 @@ from gaedist.models import TrainedHead
 from gaedist.ops import ColumnRules, RowState, kernels
 from gaedist.parallel.group import Group
 from gaedist.sampling import Batch
-from gaedist.models.encoders import X
 
-DENSE_RATE = X("DR", 0.15)  # of the rows' learning rate
+DENSE_RATE = 0.2  # of the rows' learning rate
 ERROR_MEMORY = 0.9
 
 
@@ -25,9 +24,13 @@ class Optimizer:
 
         weights = list(head.parameters())
         sizes = [weight.numel() for weight in weights]
-        flat = torch.cat([torch.zeros(0, device=group.device), *(weight.detach().flatten() for weight in weights)])
+        flat = torch.cat(
+            [torch.zeros(0, device=group.device), *(weight.detach().flatten() for weight in weights)]
+        )
         self._dense, self._gradient = RowState.fresh(flat[None]), torch.zeros_like(flat)
-        for weight, values, gradient in zip(weights, flat.split(sizes), self._gradient.split(sizes), strict=True):
+        for weight, values, gradient in zip(
+            weights, flat.split(sizes), self._gradient.split(sizes), strict=True
+        ):
             weight.data, weight.grad = values.view_as(weight), gradient.view_as(weight)
         self._rules = ColumnRules(*flat.new_tensor([DENSE_RATE, 0, 1e-12, 0])[:, None].repeat(1, len(flat)))
         self._losses = flat.new_ones(2)  # moving sums: the head's, and that of scoring everything 0
@@ -55,7 +58,10 @@ class Optimizer:
             for embedding, its_sums in zip(self._embeddings, sums, strict=True):
                 embedding.observe(its_sums)
             self._losses.mul_(ERROR_MEMORY).add_(losses)
-            rules, row = self._rules._replace(rate=self._rules.rate * rate), gradient.new_zeros(1, dtype=torch.int64)
+            rules, row = (
+                self._rules._replace(rate=self._rules.rate * rate),
+                gradient.new_zeros(1, dtype=torch.int64),
+            )
             kernels(gradient).update(self._dense, row, gradient[None], rules, step)
             self._gradient.zero_()
 

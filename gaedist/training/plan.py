@@ -72,7 +72,9 @@ class Plan:
         return {
             "config": self.config.model_dump(),
             "weights": {name: weights.model_dump() for name, weights in final.items() if weights},
-            "stages": {name: stage.model_dump(include={"epochs", "seconds", "checks"}) for name, stage in own.items()},
+            "stages": {
+                name: stage.model_dump(include={"epochs", "seconds", "checks"}) for name, stage in own.items()
+            },
             "report": {**reports, "train_seconds": seconds, "edges_per_second": edges / seconds},
         }
 
@@ -100,7 +102,9 @@ class Plan:
         settings, relation = self.config.train, self.graph.relation
         assert settings.batch_edges
         steps = max(round(self.graph.train_edges / settings.batch_edges), 1)
-        sampler = BlockSampler(self.graph, self.group, key, steps, head.asked_share, head.fanout, repeats is not None)
+        sampler = BlockSampler(
+            self.graph, self.group, key, steps, head.asked_share, head.fanout, repeats is not None
+        )
         if repeats:
             settings = settings.model_copy(update={"epochs": repeats.best_epoch or repeats.epochs})
         stage.schedule = stage.schedule or Schedule.of(settings, steps, can_validate=relation.valid_edges > 0)

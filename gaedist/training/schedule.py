@@ -3,10 +3,9 @@
 from pydantic import BaseModel
 
 from gaedist.training.settings import TrainSettings
-from gaedist.models.encoders import X
 
-STEADY_SHARE = X("STEADY", 0.5)  # of all steps
-LEAST_GAIN = X("LG", 1e-3)  # a smaller relative gain counts as stalling
+STEADY_SHARE = 0.5  # of all steps
+LEAST_GAIN = 5e-4  # a smaller relative gain counts as stalling
 FEWEST_STEPS_PER_CHECK = 40
 EPOCHS_WITHOUT_VALIDATION = 30
 
@@ -23,7 +22,9 @@ class Schedule(BaseModel):
     @classmethod
     def of(cls, settings: TrainSettings, steps_per_epoch: int, can_validate: bool) -> "Schedule":
         stops_early = can_validate and settings.epochs is None
-        epochs = settings.epochs or min(settings.max_epochs, float("inf") if stops_early else EPOCHS_WITHOUT_VALIDATION)
+        epochs = settings.epochs or min(
+            settings.max_epochs, float("inf") if stops_early else EPOCHS_WITHOUT_VALIDATION
+        )
         return cls(
             end=max(round(epochs * steps_per_epoch), 1),
             steps_per_check=max(FEWEST_STEPS_PER_CHECK, steps_per_epoch // 2),

@@ -21,7 +21,7 @@ class TrainSettings(Settings):
     patience: PositiveInt = 3
     batch_edges: PositiveInt | None = None
     """Over all workers."""
-    lr: PositiveFloat = 0.02
+    lr: PositiveFloat = 0.012
     refit: bool = False
 
 
@@ -41,7 +41,8 @@ class RunConfig(Settings):
     def of(*layers: Mapping[str, Any]) -> "RunConfig":
         """From nested or dotted settings; later layers win. ``model: mf`` is short for ``model.name: mf``."""
         named = [
-            {"model.name" if key == "model" else key: value for key, value in flatten(layer)} for layer in layers
+            {"model.name" if key == "model" else key: value for key, value in flatten(layer)}
+            for layer in layers
         ]
         tree = merge(*named)
         name = str(tree.setdefault("model", {}).get("name", DEFAULT_MODEL)).lower()
@@ -53,7 +54,7 @@ class RunConfig(Settings):
 
     def resolved(self, graph: Graph) -> Self:
         """With every default that depends on the data filled in."""
-        batch_edges = max(min(round(30 * graph.train_edges**0.5), graph.train_edges // 8), 1)
+        batch_edges = max(min(round(45 * graph.train_edges**0.5), graph.train_edges // 8), 1)
         train = self.train.filled(batch_edges=batch_edges)
         return self.model_copy(update={"model": self.model.resolved(graph), "train": train})
 

@@ -40,7 +40,14 @@ def _launch(edges: Edges, *tensors: Tensor) -> None:
 
 @threaded
 def _gather(
-    tasks: int, offsets: Array, targets: Array, rows: Array, codes: Array, less: Array, out: Array, sums: Array
+    tasks: int,
+    offsets: Array,
+    targets: Array,
+    rows: Array,
+    codes: Array,
+    less: Array,
+    out: Array,
+    sums: Array,
 ) -> None:
     for task in prange(tasks):
         first, last = sources_of(task, tasks, offsets)

@@ -27,7 +27,14 @@ def draw(state: RowState, rows: Tensor, first_row: int, rules: ColumnRules, key:
 
 @threaded
 def _draw(
-    first_row: int, key: int, values: Array, squares: Array, clock: Array, rows: Array, rules: Array, out: Array
+    first_row: int,
+    key: int,
+    values: Array,
+    squares: Array,
+    clock: Array,
+    rows: Array,
+    rules: Array,
+    out: Array,
 ) -> None:
     for at in prange(len(rows)):
         row = rows[at]
@@ -45,9 +52,7 @@ def _draw_row(
         store(out, at, column, load(values, row, column) + signed(deviation, mix(key, column // LANES)))
 
 
-def update(
-    state: RowState, rows: Tensor, gradients: Tensor, rules: ColumnRules, step: int
-) -> Tensor:
+def update(state: RowState, rows: Tensor, gradients: Tensor, rules: ColumnRules, step: int) -> Tensor:
     sums, weights = gradients.new_zeros(PIECES, gradients.shape[1]), gradients.new_zeros(PIECES)
     _update(step, *arrays(*state, rows, gradients, torch.stack(rules), sums, weights))
     return torch.cat([sums.sum(0), weights.sum(0, keepdim=True)])

@@ -1,0 +1,67 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+import gaedist
+from tests.support import offline
+from tests.support.data import QUICK, made_up_ratings
+from tests.support.gloo import GlooPool
+
+pytest_plugins = ["tests.support.s3"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "AWS_EC2_METADATA_DISABLED": "true"}
+os.environ.pop("RAY_ADDRESS", None)
+
+
+def pytest_report_header():
+    return "network: loopback only" if offline.is_offline() else "network: open"
+
+
+def pytest_collection_modifyitems(items):
+    """Ray asks cloud metadata addresses at every start, so it starts only where they are out of reach."""
+    if offline.is_offline() or not offline.namespace_command():
+        return
+    for item in items:
+        if any(item.get_closest_marker(name) for name in ("ray", "s3", "cluster")):
+            item.add_marker(pytest.mark.skip("run it with 'python -m tests.support.offline pytest'"))
+
+
+@pytest.fixture(scope="session")
+def ratings():
+    return made_up_ratings()
+
+
+@pytest.fixture(scope="session")
+def held_out(ratings):
+    return ratings.iloc[::10]
+
+
+@pytest.fixture(scope="session")
+def known(ratings, held_out):
+    return ratings.drop(held_out.index)
+
+
+@pytest.fixture(scope="session")
+def run(known, tmp_path_factory):
+    """A finished default model. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("run") / "run"
+    gaedist.train(known, folder, set=QUICK | {"train.epochs": 25})
+    return folder
+
+
+@pytest.fixture(scope="session")
+def gloo():
+    pool = GlooPool(4)
+    yield pool
+    pool.close()
+
+
+@pytest.fixture
+def gloo_workers(gloo, monkeypatch):
+    """Makes ``workers=N`` use the shared Gloo processes instead of Ray."""
+    for module in ("graphs", "serving", "train"):
+        monkeypatch.setattr(f"gaedist.api.{module}.runner_for", gloo.runner_for)

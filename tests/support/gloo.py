@@ -1,0 +1,70 @@
+"""Real workers joined by Gloo, without Ray. They are started once and shared, which keeps tests quick."""
+
+import multiprocessing
+import os
+import sys
+import traceback
+from contextlib import contextmanager
+from datetime import timedelta
+from tempfile import TemporaryDirectory
+
+import torch
+import torch.distributed as dist
+from ray import cloudpickle
+
+from gaedist.ops import use_threads
+from gaedist.parallel.group import Group
+from gaedist.parallel.runner import LocalRunner
+
+
+def _serve(rank, pipe):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+    use_threads(1)
+    while True:
+        store, size, work = cloudpickle.loads(pipe.recv_bytes())
+        dist.init_process_group("gloo", f"file://{store}", timedelta(seconds=60), size, rank)
+        try:
+            result = work(Group.joined(torch.device("cpu"))), None
+            dist.barrier()
+        except Exception as error:
+            error.add_note(traceback.format_exc())
+            result = None, error
+        dist.destroy_process_group()
+        pipe.send_bytes(cloudpickle.dumps(result))
+
+
+class GlooPool:
+    def __init__(self, size):
+        context = multiprocessing.get_context("spawn")
+        self.pipes, theirs = zip(*(context.Pipe() for _ in range(size)), strict=True)
+        self.processes = [
+            context.Process(target=_serve, args=each, daemon=True) for each in enumerate(theirs)
+        ]
+        for process in self.processes:
+            process.start()
+
+    def each(self, size, work):
+        """Every worker's result of ``work(group)``."""
+        with TemporaryDirectory() as folder:
+            for pipe in self.pipes[:size]:
+                pipe.send_bytes(cloudpickle.dumps((f"{folder}/store", size, work)))
+            results = [cloudpickle.loads(pipe.recv_bytes()) for pipe in self.pipes[:size]]
+        for _, error in results:
+            if error:
+                raise error
+        return [result for result, _ in results]
+
+    @contextmanager
+    def runner_for(self, compute, reads, writes):
+        """Takes the place of the API's ``runner_for``."""
+        pool = self
+
+        class Runner(LocalRunner):
+            def gang(self, work):
+                return pool.each(compute.workers, work)[0] if compute.workers > 1 else super().gang(work)
+
+        yield Runner()
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
