@@ -31,7 +31,7 @@ def is_working(process: psutil.Process) -> bool:
 
 
 def measure(*command: object) -> dict[str, Any]:
-    """The JSON on the command's last line, with its ``wall_seconds`` and its processes' summed ``peak_gib``."""
+    """The JSON on the command's last line, with its ``wall_seconds`` and ``peak_gib``."""
     began, peak = time.perf_counter(), 0.0
     with TemporaryFile() as output:
         job = psutil.Popen([str(word) for word in command], stdout=output)

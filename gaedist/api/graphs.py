@@ -28,7 +28,7 @@ def prepare(
     overwrite: bool = False,
     **compute: Unpack[ComputeOptions],
 ) -> dict[str, Any]:
-    """Store ratings as a partitioned graph, and return what ``inspect`` would. Only ``split.*`` settings count."""
+    """Store ratings as a partitioned graph, and describe it. Of the settings, only ``split.*`` count."""
     split, resources = load_config(config, set).split, compute_of(compute)
     with Output(place(out), "graph", overwrite).held() as output:
         inputs = Inputs.open(

@@ -21,7 +21,7 @@ from gaedist.storage import PathLike, Place, place
 
 LONGEST_LIST = 10_000
 
-Id = int | str
+Id = int | float | str
 Result = Any
 """An Arrow table; or, if that was written to ``out``, a dict with the file's name and some counts."""
 
@@ -47,7 +47,7 @@ def predict(
     columns: Columns = None,
     **compute: Unpack[ComputeOptions],
 ) -> Result:
-    """Give ``user, item, prediction`` for each pair, in order. An unknown user or item counts as an average one."""
+    """Give ``user, item, prediction`` for each pair, in order. An unknown id counts as an average one."""
     opened = Run.open(place(run))
     with _sources(pairs, {"rating": "", "time": "", **(columns or {})}) as sources:
         files = [source.file for source in sources]
@@ -63,7 +63,7 @@ def recommend(
     out: PathLike | None = None,
     **compute: Unpack[ComputeOptions],
 ) -> Result:
-    """Give ``user, rank, item, score`` for each user's ``n`` best unseen items. Unknown users get popular ones."""
+    """Give ``user, rank, item, score`` for the ``n`` best unseen items. Unknown users get popular ones."""
     if all == (user is not None):
         raise UserError("Say whom to recommend to: give either --user ID or --all.")
     if not 1 <= n <= LONGEST_LIST:
@@ -86,11 +86,9 @@ def _answer(
             raise UserError(f"{file} is an input too, and would be lost. Choose another --out.")
     with runner_for(compute_of(compute), reads, file and file.parent) as runner:
         table, counts = runner.gang(partial(work, file))
-    for name, count in counts.items():
-        if count and name.startswith("unknown"):
-            progress.say(
-                f"Rows with {name.replace('_', ' ')}: {count:,}. They got the fallback for ids without ratings."
-            )
+    for kind in ("users", "items"):
+        if count := counts.get(f"unknown_{kind}"):
+            progress.say(f"{count:,} of the {kind} asked for are unknown to the run, and got its fallback.")
     return table if file is None else {"out": str(file), **counts}
 
 

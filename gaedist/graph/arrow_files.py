@@ -1,6 +1,7 @@
 """Arrow files: mapped for reading, or used as mailboxes with one record batch for each receiver."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -33,4 +34,4 @@ def receive(file: Place, receiver: int) -> pa.RecordBatch:
 
 def cut(rows: pa.RecordBatch, sizes: Iterable[int]) -> list[pa.RecordBatch]:
     ends = np.cumsum([0, *sizes])
-    return [rows[first:last] for first, last in zip(ends, ends[1:], strict=False)]
+    return [rows[first:last] for first, last in pairwise(ends)]

@@ -58,7 +58,9 @@ class Numbering:
 
     def scan(self, bar: Bar, job: tuple[int, Part]) -> list[Chunk]:
         number, (piece, split) = job
-        chunks, waiting, empty_rows = [], [], 0
+        chunks: list[Chunk] = []
+        waiting: list[pa.RecordBatch] = []
+        empty_rows = 0
 
         def flush() -> None:
             name, table = f"{number}-{len(chunks)}", pa.Table.from_batches(waiting)
@@ -125,7 +127,8 @@ class Numbering:
 
     def _received(self, side: str, slot: int, chunks: Iterable[Chunk]) -> Iterator[list[pa.RecordBatch]]:
         """What the chunks sent to a slot, in groups of bounded size."""
-        group, rows = [], 0
+        group: list[pa.RecordBatch] = []
+        rows = 0
         for chunk in chunks:
             if rows >= 2 * CHUNK_ROWS:
                 yield group

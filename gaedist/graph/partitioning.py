@@ -77,7 +77,9 @@ class Partitioning:
         batches = [
             receive(self.numbering.scratch / f"routed-{chunk.name}", partition) for chunk in self.chunks
         ]
-        splits = np.repeat(np.uint8([chunk.split for chunk in self.chunks]), [len(each) for each in batches])
+        splits = np.repeat(
+            np.array([chunk.split for chunk in self.chunks], np.uint8), [len(each) for each in batches]
+        )
         arrived = pa.Table.from_batches(batches).combine_chunks()
         del batches
         first, last = self.bounds[partition : partition + 2]

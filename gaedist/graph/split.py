@@ -11,7 +11,7 @@ from gaedist.ops.random import SPAN, Key, mix
 
 class SplitSettings(Settings):
     seed: int = 0
-    valid_share: float = Field(0.04, ge=0, le=0.9)
+    valid_share: float = Field(default=0.04, ge=0, le=0.9)
     valid_edges: PositiveInt = 200_000
     """About the most to hold out. Past it, only some users give their share, so that checks stay quick."""
 

@@ -136,7 +136,7 @@ class Embedding(nn.Module):
             self.spread.lerp_(mean_square.clamp(min=1e-6), 1 - PRIOR_MEMORY)
 
     def _rows_to_update(self, rows: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:
-        """All of a small table; of a large one, those with a gradient and the sample. Placement has no say."""
+        """All of a small table; of a large one, those with a gradient and the sample."""
         if self.is_small:
             if len(rows) == len(self.table.owned):
                 return rows, gradients

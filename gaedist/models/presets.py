@@ -22,6 +22,7 @@ class Model(Settings):
     """Settings that are ``None`` get a default that depends on the data's size and density."""
 
     summary: ClassVar[str]
+    fewest_epochs: ClassVar[int] = 3  # the least that ``train.max_epochs`` defaults to
 
     name: str
     k: Size | None = None
@@ -102,11 +103,14 @@ class Resgae(Model):
 
 class Mf(Model):
     summary = "Matrix factorisation with biases; on data without ratings, by squared error over all items"
+    fewest_epochs = 30  # a user's row learns once an epoch
 
     name: str = "mf"
 
     def resolved(self, graph: Graph) -> Self:
-        return self.filled(k=30, l2=15.0)
+        # Noise alone gives the standardised ratings singular values of about this size.
+        noise = sum((graph.train_edges / side.count) ** 0.5 for side in (graph.users, graph.items))
+        return self.filled(k=30, l2=round(0.7 * noise, 1) if graph.scale else 10.0)
 
     def tasks(self, graph: Graph) -> list[Task]:
         return ["rating" if graph.scale else "ranking"]
@@ -115,7 +119,7 @@ class Mf(Model):
         assert self.k and self.l2
         prior, rates = Prior(self.l2), task == "rating"
         items = Embedding(layout, "items", self.k, ["one", "bias"] if rates else [], prior, 0.1)
-        # A user's row learns once an epoch, so it takes longer strides.
+        # A user's row has few updates, so it takes longer strides.
         users = Embedding(layout, "users", self.k, ["bias", "one"] if rates else [], prior, 0.1, rate=8)
         return (RatingHead if rates else RankingHead)(Lookup(users), items, asked_share=1, fanout=0)
 

@@ -16,7 +16,7 @@ SPAN = 2**32
 @register_jitable
 def mix(bits: Integers, value: Integers | int) -> Integers:
     """Hash ``value`` into ``bits``. The same code serves Python, NumPy, PyTorch and Numba."""
-    bits = (bits ^ value) & 0xFFFFFFFF  # type: ignore[operator]
+    bits = (bits ^ value) & 0xFFFFFFFF
     bits = ((bits ^ (bits >> 16)) * 0x21F0AAAD) & 0xFFFFFFFF
     bits = ((bits ^ (bits >> 15)) * 0x735A2D97) & 0xFFFFFFFF
     return bits ^ (bits >> 15)

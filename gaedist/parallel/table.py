@@ -5,6 +5,7 @@ rows travel: a replicated table sends all of them to every worker, a sharded one
 """
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import torch
@@ -119,7 +120,7 @@ class Table:
 
 
 def _differences(bounds: list[int]) -> list[int]:
-    return [last - first for first, last in zip(bounds, bounds[1:], strict=False)]
+    return [last - first for first, last in pairwise(bounds)]
 
 
 def _runs(first: int, last: int, width: int) -> Iterator[slice]:

@@ -53,7 +53,7 @@ def run_gang(
 
 
 def _may_pass(error: BaseException) -> bool:
-    """Whether an error tells of a lost worker or store. When one worker dies, the others lose their connection."""
+    """Whether an error tells of a lost store, a lost worker, or a lost connection to one."""
     lost_peer = isinstance(error, RuntimeError) and any(
         name in str(error).lower() for name in ("gloo", "nccl")
     )

@@ -86,7 +86,7 @@ class Loop:
         error = float(optimizer.error)
         if not abs(error) < (WORST_FINAL_ERROR if stage.step == stage.schedule.end else WORST_ERROR):
             raise DivergedError(
-                f"Training diverged at step {stage.step} of the {self.name} head: its loss is {error:.3g} times "
-                f"that of a constant. Lower train.lr (now {self.lr:g}), or raise model.l2."
+                f"Training diverged at step {stage.step} of the {self.name} head: "
+                f"its loss is {error:.3g} times that of a constant. Lower train.lr (now {self.lr:g})."
             )
         return error

@@ -79,7 +79,7 @@ class Plan:
         }
 
     def fit_head(self, name: str, model: Model, task: Task, repeats: Stage | None = None) -> Head:
-        """A head, fitted as the stage ``name``. One that ``repeats`` another uses the validation edges too."""
+        """Fit a head as the stage ``name``. If it ``repeats`` another, it uses the validation edges too."""
         stage, key = self.checkpoints.stages.setdefault(name, Stage()), Key.of(self.config.seed, task)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(key.bits)

@@ -22,9 +22,11 @@ class Schedule(BaseModel):
     @classmethod
     def of(cls, settings: TrainSettings, steps_per_epoch: int, can_validate: bool) -> "Schedule":
         stops_early = can_validate and settings.epochs is None
-        epochs = settings.epochs or min(
-            settings.max_epochs, float("inf") if stops_early else EPOCHS_WITHOUT_VALIDATION
+        assert settings.max_epochs
+        most_epochs = (
+            settings.max_epochs if stops_early else min(settings.max_epochs, EPOCHS_WITHOUT_VALIDATION)
         )
+        epochs = settings.epochs or most_epochs
         return cls(
             end=max(round(epochs * steps_per_epoch), 1),
             steps_per_check=max(FEWEST_STEPS_PER_CHECK, steps_per_epoch // 2),

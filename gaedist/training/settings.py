@@ -17,7 +17,7 @@ DEFAULT_MODEL = "resgae"
 class TrainSettings(Settings):
     epochs: PositiveFloat | None = None
     """Exactly this many. Without it, each head stops on its validation metric."""
-    max_epochs: PositiveFloat = 300
+    max_epochs: PositiveFloat | None = None
     patience: PositiveInt = 3
     batch_edges: PositiveInt | None = None
     """Over all workers."""
@@ -26,7 +26,7 @@ class TrainSettings(Settings):
 
 
 class CheckpointSettings(Settings):
-    seconds: float = Field(60, ge=0)
+    seconds: float = Field(default=60, ge=0)
 
 
 class RunConfig(Settings):
@@ -41,7 +41,7 @@ class RunConfig(Settings):
     def of(*layers: Mapping[str, Any]) -> "RunConfig":
         """From nested or dotted settings; later layers win. ``model: mf`` is short for ``model.name: mf``."""
         named = [
-            {"model.name" if key == "model" else key: value for key, value in flatten(layer)}
+            {"model.name" if key.lower() == "model" else key: value for key, value in flatten(layer)}
             for layer in layers
         ]
         tree = merge(*named)
@@ -55,7 +55,9 @@ class RunConfig(Settings):
     def resolved(self, graph: Graph) -> Self:
         """With every default that depends on the data filled in."""
         batch_edges = max(min(round(45 * graph.train_edges**0.5), graph.train_edges // 8), 1)
-        train = self.train.filled(batch_edges=batch_edges)
+        # A large graph gives each item many updates in one epoch, so it needs few.
+        max_epochs = min(max(round(4e8 / graph.train_edges), self.model.fewest_epochs), 300)
+        train = self.train.filled(batch_edges=batch_edges, max_epochs=float(max_epochs))
         return self.model_copy(update={"model": self.model.resolved(graph), "train": train})
 
     def identity(self) -> dict[str, Any]:

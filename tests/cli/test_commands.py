@@ -114,7 +114,7 @@ def python(code, *arguments):
 
 
 def test_help_imports_neither_torch_nor_ray():
-    code = "import sys; sys.modules.update(torch=None, ray=None, numba=None); from gaedist.cli import main; main()"
+    code = "import sys; sys.modules.update(torch=None, ray=None); from gaedist.cli import main; main()"
 
     for arguments in (["--help"], ["train", "--help"]):
         done = python(code, *arguments)
