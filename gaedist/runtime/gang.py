@@ -69,12 +69,14 @@ def _attempt(
             partial(_work_on_worker, work, setup),
             torch_config=_Config(),
             scaling_config=train.ScalingConfig(
-                workers, use_gpu="GPU" in resources, resources_per_worker=dict(resources)
+                num_workers=workers, use_gpu="GPU" in resources, resources_per_worker=dict(resources)
             ),
             run_config=train.RunConfig(
                 storage_path=unused,
-                failure_config=train.FailureConfig(0, controller_failure_limit=0, max_preemption_failures=0),
-                logging_config=train.LoggingConfig("ERROR"),
+                failure_config=train.FailureConfig(
+                    max_failures=0, controller_failure_limit=0, max_preemption_failures=0
+                ),
+                logging_config=train.LoggingConfig(log_level="ERROR"),
             ),
         )
         return trainer.fit().return_value

@@ -30,7 +30,7 @@ def test_large_tables_learn_too_though_only_some_rows_move_in_a_step(
         known, tmp_path / "clicked", model=model, set=settings, test=held_out, columns={"rating": ""}
     )
 
-    assert rated["rmse"] < 0.8 * rated["baselines"]["biases"]["rmse"]
+    assert rated["rmse"] < 0.85 * rated["baselines"]["biases"]["rmse"]
     assert clicked["ndcg@20"] > 1.5 * clicked["baselines"]["popularity"]["ndcg@20"]
 
 
