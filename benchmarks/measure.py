@@ -24,28 +24,29 @@ def memory_gib(process: psutil.Process) -> float:
     return 0
 
 
-def is_working(process: psutil.Process) -> bool:
+def title(process: psutil.Process) -> str:
     with suppress(psutil.Error):
-        return not any(name in " ".join(process.cmdline()[:3]) for name in RAY_DAEMONS)
-    return False
+        return " ".join(process.cmdline()[:3])
+    return ""
 
 
 def measure(*command: object) -> dict[str, Any]:
-    """The JSON on the command's last line, with its ``wall_seconds`` and ``peak_gib``."""
-    began, peak = time.perf_counter(), 0.0
+    """The JSON on the command's last line, with its seconds and its peak memory, without Ray's daemons."""
+    began, peak, worker_peak = time.perf_counter(), 0.0, 0.0
     with TemporaryFile() as output:
         job = psutil.Popen([str(word) for word in command], stdout=output)
         while job.poll() is None:
             with suppress(psutil.Error):
-                peak = max(
-                    peak, sum(map(memory_gib, filter(is_working, [job, *job.children(recursive=True)])))
-                )
-            time.sleep(0.1)
+                sizes = [(title(each), memory_gib(each)) for each in (job, *job.children(recursive=True))]
+                peak = max(peak, sum(size for name, size in sizes if not any(d in name for d in RAY_DAEMONS)))
+                worker_peak = max([worker_peak, *(size for name, size in sizes if "RayTrainWorker" in name)])
+            time.sleep(0.2)
         seconds = time.perf_counter() - began
         if job.returncode:
             raise subprocess.CalledProcessError(job.returncode, command)
         output.seek(0)
-        return {**json.loads(output.readlines()[-1]), "wall_seconds": seconds, "peak_gib": peak}
+        figures = {"wall_seconds": seconds, "peak_gib": peak, "worker_peak_gib": worker_peak}
+        return json.loads(output.readlines()[-1]) | figures
 
 
 def show(**figures: object) -> None:

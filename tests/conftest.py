@@ -8,7 +8,7 @@ from tests.support import offline
 from tests.support.data import QUICK, made_up_ratings
 from tests.support.gloo import GlooPool
 
-pytest_plugins = ["tests.support.s3"]
+pytest_plugins = ["tests.support.s3", "tests.support.cluster"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

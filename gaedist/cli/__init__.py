@@ -23,7 +23,7 @@ def run(arguments: Sequence[str]) -> int:
     except OSError as error:
         return _fail(error, 1)
     except KeyboardInterrupt:
-        return _fail("Interrupted. The same command again goes on from the last checkpoint.", INTERRUPTED)
+        return _fail("Interrupted.", INTERRUPTED)
 
 
 def main() -> None:

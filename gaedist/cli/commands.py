@@ -208,6 +208,29 @@ def inspect(
     )
 
 
+@app.command(sort_key=10)
+def submit(
+    *command: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    address: str,
+    detach: bool = False,
+    shared_disk: bool = False,
+    json: Json = False,
+) -> int:
+    """Run a command as a job on a Ray cluster, and exit with its status.
+
+    Args:
+        command: After '--', any other gaedist command. Its --config file is sent along.
+        address: The cluster's dashboard, such as http://127.0.0.1:8265.
+        detach: Return as soon as the job is submitted.
+        shared_disk: Allow local paths, because all nodes see this machine's files.
+    """
+    words = list(command[command[:1] == ("gaedist",) :])
+    app.parse_args(words, exit_on_error=False)  # a typing mistake should not cost a job
+    job = gaedist.submit(words, address, detach=detach, shared_disk=shared_disk)
+    show.result(job, json or "--json" in words, show.facts)
+    return int(job["exit_code"])
+
+
 @app.command(sort_key=9)
 def models(*, json: Json = False) -> None:
     """List the presets."""

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from gaedist.models.embedding import Embedding, Neighbours
 from gaedist.models.encoders import Evidence
 from gaedist.ops import Edges, Key, dots, spread
-from gaedist.sampling import Batch
+from gaedist.sampling import Batch, runs_of
 
 Task = Literal["rating", "ranking"]
 
@@ -32,14 +32,26 @@ class Head(nn.Module):
         return self.encoder(Evidence(seen, rated, self.items.spread, key)), rated, wanted
 
     def codes(self, seen: Edges) -> Tensor:
-        return self.encode(seen, seen.span(0, 0))[0]
+        return torch.cat([self.encode(seen.span(*run), seen.span(0, 0))[0] for run in self._runs(seen.degrees)])
 
-    def scores(self, seen: Edges, asked: Edges, key: Key | None = None) -> Tensor:
+    def scores(self, seen: Edges, asked: Edges) -> Tensor:
+        runs = self._runs(seen.degrees + asked.degrees)
+        return torch.cat([self.decode(seen.span(*run), asked.span(*run)) for run in runs])
+
+    def decode(self, seen: Edges, asked: Edges, key: Key | None = None) -> Tensor:
         codes, _, wanted = self.encode(seen, asked, key)
         return dots(wanted.edges, codes, wanted.rows)
 
     def embeddings(self) -> dict[str, Embedding]:
         return {name: part for name, part in self.named_modules() if isinstance(part, Embedding)}
+
+    def _runs(self, degrees: Tensor) -> Iterable[tuple[int, int]]:
+        """Runs of users for inference, short enough that a sharded table lends few rows at once."""
+        table = self.items.table
+        if table.is_at_hand:
+            return [(0, len(degrees))]
+        limit = 2 * table.block_rows if table.count > 2 * table.block_rows else 2**62
+        return table.group.in_step([*runs_of(degrees.cpu().numpy(), limit)] or [(0, 0)], (0, 0))
 
 
 class TrainedHead(Head):
@@ -59,7 +71,7 @@ class RatingHead(TrainedHead):
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         ratings = batch.asked.values
-        return nn.functional.mse_loss(self.scores(*batch), ratings, reduction="sum"), ratings @ ratings
+        return nn.functional.mse_loss(self.decode(*batch), ratings, reduction="sum"), ratings @ ratings
 
 
 class RankingHead(TrainedHead):

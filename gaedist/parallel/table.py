@@ -16,7 +16,7 @@ from gaedist.config import Settings
 from gaedist.ops import kernels
 from gaedist.parallel.group import Group
 
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**23
 """Work on a whole table goes in blocks of this size, so that it needs no second copy."""
 
 Read = Callable[[Tensor], Tensor]
@@ -46,21 +46,30 @@ class Table:
         self._loan: _Loan | None = None
         self._replica: Tensor | None = None
 
+    @property
+    def is_at_hand(self) -> bool:
+        """Whether a lookup is free: this worker has all rows."""
+        return self.replicated or self.group.size == 1
+
+    @property
+    def block_rows(self) -> int:
+        return max(BLOCK_BYTES // (4 * self.width), 1)
+
     def changed(self) -> None:
         """To be called after writing to ``values``."""
         self._replica = None
 
     def owned_blocks(self) -> Iterator[slice]:
         """Runs of positions in ``values``."""
-        return _runs(0, len(self.owned), self.width)
+        return _runs(0, len(self.owned), self.block_rows)
 
     def blocks(self) -> Iterator[tuple[int, Tensor]]:
         """All rows, in order, as the number of a block's first row and the block."""
-        if self.replicated:
+        if self.is_at_hand:
             yield 0, self._whole()
             return
         for owner in range(self.group.size):
-            for run in _runs(self.bounds[owner], self.bounds[owner + 1], self.width):
+            for run in _runs(self.bounds[owner], self.bounds[owner + 1], self.block_rows):
                 if owner == self.group.rank:
                     block = self.values[run.start - self.owned.start : run.stop - self.owned.start]
                 else:
@@ -69,7 +78,7 @@ class Table:
 
     def lookup(self, *ids: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Rows that cover the ids, in ascending order, and each id's position among them."""
-        if self.replicated:
+        if self.is_at_hand:
             return self._whole(), list(ids)
         loan, positions = self._lend(self.values.__getitem__, ids)
         return loan.rows, positions
@@ -96,6 +105,8 @@ class Table:
         return positions, gradients.new_zeros(len(positions), self.width).index_add_(0, places, gradients)
 
     def _whole(self) -> Tensor:
+        if self.group.size == 1:
+            return self.values
         if self._replica is None:
             self._replica = self._lend_all(lambda _: self.values).rows
         return self._replica
@@ -123,6 +134,5 @@ def _differences(bounds: list[int]) -> list[int]:
     return [last - first for first, last in pairwise(bounds)]
 
 
-def _runs(first: int, last: int, width: int) -> Iterator[slice]:
-    size = max(BLOCK_BYTES // (4 * width), 1)
+def _runs(first: int, last: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, last)) for start in range(first, last, size))

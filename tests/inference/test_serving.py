@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import gaedist
+from gaedist.inference.jobs import recommend_items
 from gaedist.inference.metrics import list_sums
 from gaedist.ops import Edges
 from gaedist.runs import Run
@@ -130,3 +131,17 @@ def test_the_input_is_never_overwritten(run, held_out, tmp_path):
 
     with pytest.raises(gaedist.UserError, match="is an input too"):
         gaedist.predict(run, tmp_path / "pairs.csv", tmp_path / "pairs.csv")
+
+
+def test_a_sharded_table_gives_the_same_lists_when_it_is_lent_in_small_blocks(known, gloo, tmp_path):
+    gaedist.train(known, tmp_path, set=QUICK | {"tables.placement": "sharded"})
+    run = Run.open(place(tmp_path))
+
+    def work(group):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("gaedist.parallel.table.BLOCK_BYTES", 512 * 25)
+            return recommend_items(run, None, 5, None, group).table
+
+    lists = gloo.each(2, work)[0].sort_by("user").drop_columns("score")
+
+    assert lists == gaedist.recommend(tmp_path, all=True, n=5).sort_by("user").drop_columns("score")

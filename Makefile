@@ -1,0 +1,52 @@
+# Every target does its own set-up, in .venv.
+PYTHON ?= python3
+# Pinned, so that pip does not wander to another build. For the CPU build on Linux, see the README.
+TORCH ?= torch==2.13.0
+WORK ?= .work
+FAULTS ?= 4
+
+BIN := .venv/bin
+OFFLINE := $(BIN)/python -m tests.support.offline
+CONDA_FORGE := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
+
+.PHONY: demo test faults lint benchmark
+
+demo: .venv/installed
+	$(BIN)/gaedist demo
+
+test: .venv/installed-dev
+	$(OFFLINE) $(BIN)/pytest -m "not faults"
+
+faults: .venv/installed-dev
+	GAEDIST_FAULTS=$(FAULTS) $(OFFLINE) $(BIN)/pytest -m faults
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/installed $(WORK)/pyg/installed $(WORK)/dgl/installed
+	$(BIN)/python benchmarks/time_to_rmse.py $(WORK)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $(TORCH)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(WORK)/minio/bin/minio:
+	$(CONDA_FORGE) $(abspath $(WORK)/minio) minio-server
+
+$(WORK)/pyg/installed:
+	$(CONDA_FORGE) $(abspath $(@D)) python=3.11 pyg-lib pytorch_sparse pytorch_geometric pyarrow 'pytorch=*=cpu*'
+	touch $@
+
+$(WORK)/dgl/installed:
+	$(CONDA_FORGE) $(abspath $(@D)) python=3.11 pip
+	$(@D)/bin/pip install --quiet torch==2.2.1 dgl==2.1.0 torchdata==0.7.1 'numpy<2' pandas 'pyarrow<18' pydantic pyyaml
+	touch $@

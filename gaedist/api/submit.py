@@ -1,0 +1,104 @@
+"""``submit``."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+from gaedist import progress
+from gaedist.errors import UserError
+from gaedist.storage import LocalPlace, place, s3_environment
+
+FLAGS = {"--all", "--gpu", "--json", "--overwrite", "--refit", "--help", "-h"}
+"""The options that take no value."""
+PATH_OPTIONS = {"--out", "--valid", "--test", "--config"}
+
+
+def submit(
+    command: Sequence[str | os.PathLike[str] | int], address: str, *, detach: bool = False, shared_disk: bool = False
+) -> dict[str, Any]:
+    """Run a command as a job on a Ray cluster, and show its logs on stderr.
+
+    Args:
+        command: Its words, such as ``["train", "s3://bucket/graph", "--out", "s3://bucket/run"]``.
+        address: The cluster's dashboard, such as ``http://127.0.0.1:8265``.
+        detach: Return as soon as the job is submitted.
+        shared_disk: The cluster sees this machine's files under the same paths.
+
+    Returns:
+        ``job``, ``status`` and ``exit_code``; and, if the command has ``--json``, its result too.
+    """
+    url = urlsplit(address if "://" in address else f"http://{address}")
+    if url.scheme not in ("http", "https") or url.username:
+        raise UserError("--address is the dashboard's URL, such as http://127.0.0.1:8265, with no password in it.")
+    with TemporaryDirectory() as files:
+        words = for_cluster([str(word) for word in command], Path(files), shared_disk)
+        os.environ.setdefault("RAY_AUTH_MODE", "token")
+        from gaedist.runtime.jobs import Jobs
+
+        jobs = Jobs(url.geturl())
+        endpoint = {name: value for name, value in s3_environment().items() if name.startswith("AWS_")}
+        job = jobs.start(words, Path(files), endpoint)
+    progress.say(f"Submitted job {job}. It runs on without this client; 'ray job stop {job}' ends it.")
+    if detach:
+        return {"job": job, "status": "SUBMITTED", "exit_code": 0}
+
+    output: list[str] = []
+
+    def show(text: str) -> None:
+        output.append(text)
+        print(text, end="", file=sys.stderr, flush=True)
+
+    ending = jobs.follow(job, show)
+    result = _last_json("".join(output)) if "--json" in words else {}
+    return {**result, "job": job, **ending._asdict()}
+
+
+def for_cluster(command: Sequence[str], files: Path, shared_disk: bool) -> list[str]:
+    """The command with paths that the cluster can see. A local config is copied into ``files``."""
+    if not command or command[0] == "submit":
+        raise UserError("Give the command to run after '--', as in: gaedist submit --address URL -- train ...")
+    words = [part for word in command for part in (word.split("=", 1) if word.startswith("--") else [word])]
+    for position, option in _paths(words):
+        path = place(words[position])
+        if not isinstance(path, LocalPlace):
+            continue
+        if option == "--config":
+            if not path.is_file():
+                raise UserError(f"The config file {path} does not exist. Check the path.")
+            words[position] = shutil.copyfile(path.path, files / "config.yaml").name
+        elif shared_disk:
+            words[position] = str(path)
+        else:
+            raise UserError(
+                f"The cluster cannot see the local path {path}. Use an s3:// path, "
+                "or add --shared-disk if all nodes share this file system."
+            )
+    return words
+
+
+def _paths(words: Sequence[str]) -> Iterator[tuple[int, str | None]]:
+    """The position of each path, with its option. Every argument that belongs to no option is a path."""
+    option = None
+    for position, word in enumerate(words[1:], 1):
+        if word.startswith("-") and not word[1:].isdigit():
+            option = None if word in FLAGS else word
+            continue
+        if option is None or option in PATH_OPTIONS:
+            yield position, option
+        if option != "--user":  # which takes many values
+            option = None
+
+
+def _last_json(output: str) -> dict[str, Any]:
+    for line in reversed(output.splitlines()):
+        with suppress(ValueError):
+            if line.startswith("{"):
+                return dict(json.loads(line))
+    return {}
