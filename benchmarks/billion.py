@@ -19,7 +19,9 @@ with TemporaryDirectory(dir=sys.argv[1]) as folder:
     with pq.ParquetWriter(large, source.schema_arrow) as writer:
         for copy in range(10):
             for batch in source.iter_batches(2**20):
-                writer.write_batch(batch.set_column(0, "user", pc.add(batch["user"], copy * 10**6).cast("int32")))
+                writer.write_batch(
+                    batch.set_column(0, "user", pc.add(batch["user"], copy * 10**6).cast("int32"))
+                )
     for data in (small, large):
         graph, run = f"{folder}/graph-{data.stem}", f"{folder}/run-{data.stem}"
         prepared = measure(*GAEDIST, "prepare", data, "--out", graph, "--json")

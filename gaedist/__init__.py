@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gaedist.api.serving import evaluate, predict, recommend
     from gaedist.api.submit import submit
     from gaedist.api.train import train
+    from gaedist.api.tune import tune
 
 __all__ = [
     "DivergedError",
@@ -26,6 +27,7 @@ __all__ = [
     "recommend",
     "submit",
     "train",
+    "tune",
 ]
 
 _MODULES = {

@@ -3,14 +3,17 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, NamedTuple
 
+from rich import box
 from rich.console import Console
+from rich.live import Live
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from rich.table import Table
 
 log = logging.getLogger("gaedist")
 console = Console(stderr=True, markup=False, highlight=False)
@@ -127,3 +130,35 @@ def bar(title: str, total: float, unit: str, done: float = 0, shown: bool = True
         yield handle
     finally:
         handle.send(closed=True)
+
+
+class LiveTable:
+    """On a terminal its latest rows are redrawn. Elsewhere a row is logged once it is final."""
+
+    def __init__(self, live: Live | None) -> None:
+        self._live = live
+        self._rows: dict[int, dict[str, str]] = {}
+
+    def update(self, number: int, row: Mapping[str, Any], is_final: bool) -> None:
+        cells = {
+            name: f"{value:.4g}" if isinstance(value, float) else "" if value is None else str(value)
+            for name, value in row.items()
+        }
+        self._rows[number] = cells
+        if self._live:
+            drawn = Table(*cells, box=box.SIMPLE_HEAD)
+            for each in sorted(self._rows)[-max(console.height - 8, 4) :]:
+                drawn.add_row(*(cell[:40] for cell in self._rows[each].values()))
+            self._live.update(drawn, refresh=True)
+        elif is_final:
+            say(", ".join(f"{name} {cell}" for name, cell in cells.items() if cell))
+
+
+@contextmanager
+def table() -> Iterator[LiveTable]:
+    with (
+        Live(console=console, auto_refresh=False)
+        if console.is_terminal or console.is_jupyter
+        else nullcontext() as live
+    ):
+        yield LiveTable(live)

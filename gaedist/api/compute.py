@@ -17,6 +17,7 @@ class ComputeOptions(TypedDict, total=False):
     min_workers: int
     threads: int | None
     gpu: bool
+    gpu_share: float
 
 
 def compute_of(options: ComputeOptions) -> Compute:
@@ -24,7 +25,9 @@ def compute_of(options: ComputeOptions) -> Compute:
 
 
 @contextmanager
-def runner_for(compute: Compute, reads: Sequence[Place], writes: Place | None) -> Iterator[Runner]:
+def runner_for(
+    compute: Compute, reads: Sequence[Place], writes: Place | None, dashboard: bool = False
+) -> Iterator[Runner]:
     """``writes`` is a folder. Both are checked to be within every worker's reach."""
     # In a Ray job the driver's node seldom has a GPU.
     if compute.workers == 1 and not (compute.gpu and "RAY_ADDRESS" in os.environ):
@@ -32,5 +35,5 @@ def runner_for(compute: Compute, reads: Sequence[Place], writes: Place | None) -
         return
     from gaedist.runtime.runner import ray_runner
 
-    with ray_runner(compute, reads, writes) as runner:
+    with ray_runner(compute, reads, writes, dashboard) as runner:
         yield runner

@@ -31,7 +31,8 @@ def demo(out: PathLike | None = None, **compute: Unpack[ComputeOptions]) -> dict
         file.write_bytes(fresh.read_bytes())
         report = train(file, folder / "run", **compute)
         lists = recommend(folder / "run", ratings["user"].unique()[:3].to_pylist(), n=5)
-        return {**report, "run": report["run"] if out else None, "recommendations": lists.to_pylist()}
+        kept = {} if out else {"run": None, "report": None}
+        return {**report, **kept, "recommendations": lists.to_pylist()}
 
 
 def made_up_ratings() -> pa.Table:

@@ -21,7 +21,11 @@ PATH_OPTIONS = {"--out", "--valid", "--test", "--config"}
 
 
 def submit(
-    command: Sequence[str | os.PathLike[str] | int], address: str, *, detach: bool = False, shared_disk: bool = False
+    command: Sequence[str | os.PathLike[str] | int],
+    address: str,
+    *,
+    detach: bool = False,
+    shared_disk: bool = False,
 ) -> dict[str, Any]:
     """Run a command as a job on a Ray cluster, and show its logs on stderr.
 
@@ -36,7 +40,9 @@ def submit(
     """
     url = urlsplit(address if "://" in address else f"http://{address}")
     if url.scheme not in ("http", "https") or url.username:
-        raise UserError("--address is the dashboard's URL, such as http://127.0.0.1:8265, with no password in it.")
+        raise UserError(
+            "--address is the dashboard's URL, such as http://127.0.0.1:8265, with no password in it."
+        )
     with TemporaryDirectory() as files:
         words = for_cluster([str(word) for word in command], Path(files), shared_disk)
         os.environ.setdefault("RAY_AUTH_MODE", "token")
@@ -63,7 +69,9 @@ def submit(
 def for_cluster(command: Sequence[str], files: Path, shared_disk: bool) -> list[str]:
     """The command with paths that the cluster can see. A local config is copied into ``files``."""
     if not command or command[0] == "submit":
-        raise UserError("Give the command to run after '--', as in: gaedist submit --address URL -- train ...")
+        raise UserError(
+            "Give the command to run after '--', as in: gaedist submit --address URL -- train ..."
+        )
     words = [part for word in command for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for position, option in _paths(words):
         path = place(words[position])

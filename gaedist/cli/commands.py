@@ -157,6 +157,61 @@ def evaluate(
     )
 
 
+@app.command(sort_key=6)
+def tune(
+    data: list[str],
+    /,
+    *,
+    out: str,
+    metric: str | None = None,
+    trials: int | None = None,
+    minutes: float | None = None,
+    model: str | None = None,
+    config: Config = None,
+    set: Set = (),
+    valid: Valid = None,
+    test: Test = None,
+    refit: bool = False,
+    partitions: Partitions = None,
+    columns: Columns = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+    workers: Workers = ONE_WORKER,
+    gpu_share: Annotated[float, Parameter(group="Workers")] = 1,
+) -> None:
+    """Search λ and K with Ray Tune. The same command again resumes.
+
+    Args:
+        data: Ratings files or folders, or a stored graph.
+        out: A folder for the trials, the report, and the winning run 'best'.
+        metric: rmse, mae, ndcg@20 or recall@20; by default rmse if there are ratings.
+        trials: How many in all; 12 by default.
+        minutes: How long to go on starting trials.
+        model: A preset; resgae by default.
+        refit: Train the winner once more, on the validation edges too.
+        gpu_share: With --gpu, the share of a GPU that a one-worker trial takes.
+    """
+    summary = gaedist.tune(
+        one_or_all(data),
+        out,
+        metric=metric,
+        trials=trials,
+        minutes=minutes,
+        model=model,
+        config=config,
+        set=set,
+        valid=valid,
+        test=test,
+        refit=refit,
+        partitions=partitions,
+        columns=columns_of(columns),
+        overwrite=overwrite,
+        **workers.options(),
+        gpu_share=gpu_share,
+    )
+    show.result(summary, json, show.search)
+
+
 @app.command(sort_key=7)
 def prepare(
     files: list[str],

@@ -47,7 +47,21 @@ def report(content: Result) -> None:
         rate = content["edges_per_second"] / 1e6
         print(f"Trained in {content['train_seconds']:.1f} s, at {rate:.1f} M edges/s.")
     if content.get("run"):
-        print(f"The run is in {_spell(content['run'])}")
+        print(f"The run is in {_spell(content['run'])}, with its report.html.")
+
+
+def search(content: Result) -> None:
+    metric, values = (
+        content["metric"],
+        ", ".join(f"{key}={value}" for key, value in content["params"].items()),
+    )
+    won, default = content["trials"][content["best"]][metric], content["defaults"].get(metric)
+    print(f"Trial {content['best']} of {len(content['trials'])} won, with {_spell(values)}.")
+    print(
+        f"Its validation {metric} is {_spell(won)}; that of the defaults is {_spell(default) or 'unknown'}."
+    )
+    report(content["winner"])
+    print(f"The search's report is {_spell(content['report'])}, and its table {_spell(content['table'])}")
 
 
 def lists(content: Result) -> None:

@@ -15,13 +15,14 @@ from gaedist.parallel.group import Group
 CUTOFF = 20
 RECALL, NDCG = f"recall@{CUTOFF}", f"ndcg@{CUTOFF}"
 MAIN_METRIC: dict[Task, str] = {"rating": "rmse", "ranking": NDCG}
+TASK_OF: dict[str, Task] = {"rmse": "rating", "mae": "rating", RECALL: "ranking", NDCG: "ranking"}
 
 Metrics = dict[str, float]
 
 
 def as_cost(metric: str, value: float) -> float:
     """Signed so that lower is better."""
-    return value if metric in ("rmse", "mae") else -value
+    return value if TASK_OF[metric] == "rating" else -value
 
 
 def rating_metrics(head: Head, questions: Iterable[Question], graph: Graph, group: Group) -> Metrics:

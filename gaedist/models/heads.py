@@ -32,7 +32,9 @@ class Head(nn.Module):
         return self.encoder(Evidence(seen, rated, self.items.spread, key)), rated, wanted
 
     def codes(self, seen: Edges) -> Tensor:
-        return torch.cat([self.encode(seen.span(*run), seen.span(0, 0))[0] for run in self._runs(seen.degrees)])
+        return torch.cat(
+            [self.encode(seen.span(*run), seen.span(0, 0))[0] for run in self._runs(seen.degrees)]
+        )
 
     def scores(self, seen: Edges, asked: Edges) -> Tensor:
         runs = self._runs(seen.degrees + asked.degrees)

@@ -23,6 +23,7 @@ class Model(Settings):
 
     summary: ClassVar[str]
     fewest_epochs: ClassVar[int] = 3  # the least that ``train.max_epochs`` defaults to
+    sizes: ClassVar[dict[Task, list[int]]] = {}  # the values of K to search
 
     name: str
     k: Size | None = None
@@ -42,6 +43,15 @@ class Model(Settings):
     def head(self, task: Task, layout: Layout) -> Head:
         raise NotImplementedError
 
+    def space(self, task: Task, l2: float | None) -> dict[str, Any]:
+        """What ``tune`` searches for a head whose λ is ``l2`` by default."""
+        span = (
+            {}
+            if l2 is None
+            else {"model.l2": {"low": round(l2 / 5, 6), "high": round(l2 * 5, 6), "log": True}}
+        )
+        return span | ({"model.k": self.sizes[task]} if self.sizes else {})
+
     def _need_ratings(self, graph: Graph) -> None:
         if not graph.scale:
             raise UserError(
@@ -59,6 +69,7 @@ class RankingSettings(Settings):
 
 class Resgae(Model):
     summary = "Variational graph autoencoder whose messages are residuals, with a rating and a ranking head"
+    sizes: ClassVar = {"rating": [8, 14, 30, 62, 126], "ranking": [16, 32, 64, 128, 256]}
 
     name: str = "resgae"
     heads: Tasks | None = None
@@ -104,6 +115,7 @@ class Resgae(Model):
 class Mf(Model):
     summary = "Matrix factorisation with biases; on data without ratings, by squared error over all items"
     fewest_epochs = 30  # a user's row learns once an epoch
+    sizes: ClassVar = {"rating": [4, 8, 14, 30, 62, 126], "ranking": [8, 16, 30, 64, 128, 256]}
 
     name: str = "mf"
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import pyarrow as pa
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 
 from gaedist.config import Settings
 
@@ -26,6 +26,8 @@ class Compute(Settings):
     threads: PositiveInt | None = None
     """For each worker. By default the workers share out all cores."""
     gpu: bool = False
+    gpu_share: float = Field(default=1, gt=0, le=1)
+    """Of a GPU, for a trial with one worker."""
 
 
 class Runner(Protocol):

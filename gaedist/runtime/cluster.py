@@ -23,20 +23,26 @@ Resources = Mapping[str, float]
 
 
 @contextmanager
-def connected(compute: Compute) -> Iterator[None]:
+def connected(compute: Compute, dashboard: bool = False) -> Iterator[None]:
     """Use the Ray that this program has, or the one at ``RAY_ADDRESS``, or else start a private one."""
     if ray.is_initialized():
         yield
         return
     options = {"logging_level": logging.ERROR, "log_to_driver": False}
     if "RAY_ADDRESS" in os.environ:
-        ray.init(**options)
+        context = ray.init(**options)
     else:
         progress.say("Starting Ray on this machine.")
         cpus = max(pa.cpu_count(), compute.workers * (compute.threads or 1))
-        ray.init(
-            "local", num_cpus=cpus, include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES, **options
+        context = ray.init(
+            "local",
+            num_cpus=cpus,
+            include_dashboard=dashboard,
+            object_store_memory=OBJECT_STORE_BYTES,
+            **options,
         )
+    if dashboard and context.dashboard_url:
+        progress.say(f"Ray dashboard: http://{context.dashboard_url} ('ray get-auth-token' prints its token)")
     try:
         yield
     finally:
@@ -76,14 +82,14 @@ def wait_seconds() -> float:
     return float(os.environ.get("GAEDIST_WAIT_SECONDS") or 600)
 
 
-def worker_resources(compute: Compute) -> dict[str, float]:
+def worker_resources(compute: Compute, copies: int = 1) -> dict[str, float]:
     """What each worker reserves. Refuses a request that the cluster can never meet."""
-    gpu = {"GPU": 1.0} if compute.gpu else {}
+    gpu = {"GPU": compute.gpu_share if compute.workers == 1 else 1.0} if compute.gpu else {}
     shapes = living_nodes(), autoscaled_nodes()
     choices = [compute.threads] if compute.threads else range(MOST_DEFAULT_THREADS, 0, -1)
     for groups in shapes:
         for threads in choices:
-            if room_for({"CPU": threads, **gpu}, groups) >= compute.workers:
+            if room_for({"CPU": threads, **gpu}, groups) >= copies * compute.workers:
                 return {"CPU": threads, **gpu}
     least = {"CPU": choices[-1], **gpu}
     each = " and ".join(f"{count:g} {name}" for name, count in least.items())
@@ -92,6 +98,14 @@ def worker_resources(compute: Compute) -> dict[str, float]:
         f"This needs {compute.workers} workers with {each} each, but the cluster has room for {most:g}"
         f"{', even at the maximum of its autoscaler' if shapes[1] else ''}. Lower --workers, or add nodes."
     )
+
+
+def trials_at_once(compute: Compute, wanted: int) -> tuple[int, dict[str, float]]:
+    """How many trials fit side by side, and what each of their workers reserves."""
+    least = worker_resources(compute) | {"CPU": compute.threads or 1}
+    room = max(room_for(least, groups) for groups in (living_nodes(), autoscaled_nodes()))
+    parallel = int(min(wanted, room / compute.workers))
+    return parallel, worker_resources(compute, parallel)
 
 
 def await_workers(compute: Compute, worker: Resources) -> int:

@@ -4,16 +4,18 @@ import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from gaedist.parallel.group import Group
-from gaedist.parallel.runner import Compute, Job, Result
+from gaedist.parallel.runner import Compute, Job, Result, Runner
 from gaedist.runtime import cluster, events
 from gaedist.runtime.actors import ActorPool
 from gaedist.runtime.gang import run_gang
 from gaedist.runtime.worker import WorkerSetup
 from gaedist.storage import LocalPlace, Place, s3_environment
+from gaedist.training.search.state import Search
 
 
 class RayRunner:
@@ -37,8 +39,10 @@ class RayRunner:
 
 
 @contextmanager
-def ray_runner(compute: Compute, reads: Sequence[Place], writes: Place | None) -> Iterator[RayRunner]:
-    with cluster.connected(compute), ExitStack() as stack:
+def ray_runner(
+    compute: Compute, reads: Sequence[Place], writes: Place | None, dashboard: bool = False
+) -> Iterator[RayRunner]:
+    with cluster.connected(compute, dashboard), ExitStack() as stack:
         resources = cluster.worker_resources(compute)
         paths = {each.path: each.path for each in reads if isinstance(each, LocalPlace)}
         if isinstance(writes, LocalPlace):
@@ -53,6 +57,18 @@ def ray_runner(compute: Compute, reads: Sequence[Place], writes: Place | None) -
         runner = RayRunner(compute, resources, setup)
         stack.callback(runner.release_actors)
         yield runner
+
+
+@contextmanager
+def trial_cluster(compute: Compute, runner: Runner, writes: Place) -> Iterator[Callable[[Search], None]]:
+    """Trials run on Ray even if each has one worker, and ``runner`` is therefore a local one."""
+    from gaedist.runtime.tune import run_trials
+
+    with ExitStack() as stack:
+        if not isinstance(runner, RayRunner):
+            runner = stack.enter_context(ray_runner(compute, [], writes, dashboard=True))
+        runner.release_actors()
+        yield partial(run_trials, compute=compute, setup=runner.setup)
 
 
 @contextmanager

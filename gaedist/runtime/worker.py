@@ -18,7 +18,7 @@ from gaedist.runtime.events import Sender
 class WorkerSetup:
     threads: int
     environment: dict[str, str]  # never credentials: nodes bring their own
-    mailbox: Any
+    mailbox: Any  # for progress; None silences it
     local_paths: dict[Path, Path]  # what the user named, and a file that must exist if it is shared
 
     def __call__(self) -> None:
@@ -27,7 +27,7 @@ class WorkerSetup:
         os.environ.update(self.environment)
         use_threads(self.threads)
         pa.set_cpu_count(self.threads)
-        progress.sink = Sender(self.mailbox)
+        progress.sink = Sender(self.mailbox) if self.mailbox else lambda event: None
         address = ray.util.get_node_ip_address()
         for named, proof in self.local_paths.items():
             if not proof.exists():

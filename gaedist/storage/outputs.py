@@ -80,6 +80,16 @@ class Output:
         self._refuse_other(manifest["identity"], identity)
         return manifest
 
+    def holds(self, identity: Json) -> Json | None:
+        """The manifest, if this very output is already there."""
+        manifest = read_json(self._manifest) if self._manifest.is_file() else {}
+        return manifest if manifest.get("identity") == identity else None
+
+    def reopen(self, manifest: Json) -> Place:
+        """The published generation, for an output that can grow."""
+        self._draft = {key: manifest[key] for key in ("kind", "identity", "data")}
+        return self.folder / manifest["data"]
+
     def draft(self, identity: Json) -> Place:
         """The generation to fill: the one that the same command left unfinished, or a new one."""
         draft = read_json(self._unfinished) if self._unfinished.is_file() else None

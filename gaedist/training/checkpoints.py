@@ -1,11 +1,12 @@
 """How far a run has come, kept so that any number of workers can go on from there."""
 
 import time
+from collections.abc import Callable
 
 from pydantic import BaseModel
 
 from gaedist.parallel.group import Group
-from gaedist.runs import Snapshot, Snapshots
+from gaedist.runs import Snapshot, Snapshots, curves
 from gaedist.storage import Place
 from gaedist.storage.outputs import CHECKPOINT
 from gaedist.training.schedule import Schedule
@@ -33,6 +34,16 @@ class _Stored(BaseModel):
     stages: dict[str, Stage] = {}
 
 
+def adopt_stage(source: Place, target: Place, name: str, copy_folder: Callable[[Place, Place], None]) -> None:
+    """Start a run with a stage that another has finished."""
+    stage = _Stored.model_validate_json((source / CHECKPOINT).read_bytes()).stages[name]
+    assert stage.done and stage.weights
+    if not (target / CHECKPOINT).is_file():
+        copy_folder(source / "weights" / stage.weights.name, target / "weights" / stage.weights.name)
+        curves.write_checks(target, {name: stage.checks})
+        (target / CHECKPOINT).write_bytes(_Stored(stages={name: stage}).model_dump_json().encode())
+
+
 class Checkpoints:
     def __init__(self, data: Place, group: Group, seconds: float) -> None:
         self.group, self.snapshots = group, Snapshots(data / "weights", group)
@@ -40,7 +51,8 @@ class Checkpoints:
         # One reader, so that all workers start from the same state.
         stored = self._file.read_bytes().decode() if group.leads and self._file.is_file() else "{}"
         self.stages = _Stored.model_validate_json(group.gather(stored)[0]).stages
-        self._committed = self._in_use()
+        self._committed, self._curves = self._in_use(), data
+        self._drawn = {name: len(stage.checks) for name, stage in self.stages.items()}
         self._saved_at, self._write_seconds = time.monotonic(), 0.0
 
     def is_due(self, epoch_ended: bool) -> bool:
@@ -53,6 +65,9 @@ class Checkpoints:
         """Make the stages' state the one to resume from. ``began`` is when its files were started."""
         if self.group.leads:
             self._file.write_bytes(_Stored(stages=self.stages).model_dump_json().encode())
+            new = {name: stage.checks[self._drawn.get(name, 0) :] for name, stage in self.stages.items()}
+            curves.write_checks(self._curves, new)
+            self._drawn = {name: len(stage.checks) for name, stage in self.stages.items()}
         self._committed = self._in_use()
         self.prune()
         self._saved_at = time.monotonic()

@@ -1,18 +1,19 @@
 """The training loop. It names no model, and runs alike on one worker and on many."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from gaedist import progress
 from gaedist.errors import DivergedError
 from gaedist.inference.metrics import MAIN_METRIC, Metrics, as_cost
 from gaedist.models import TrainedHead
-from gaedist.sampling import BlockSampler
+from gaedist.sampling import Batch, BlockSampler
 from gaedist.training.checkpoints import Checkpoints, Stage
 from gaedist.training.optimizer import Optimizer
 
 STEPS_PER_LOOK = 8  # at the loss and the clock, which makes the workers wait
+PROBE_SHARE = 0.25  # the length of the cool-down at a pause, as a share of the steps so far
 WORST_ERROR, WORST_FINAL_ERROR = 1000, 3  # as multiples of the loss of scoring everything 0
 
 
@@ -25,8 +26,15 @@ class Loop:
     validate: Callable[[], Metrics]
     checkpoints: Checkpoints
 
-    def run(self, stage: Stage) -> None:
-        """Train until the stage's schedule ends, and leave the head with the weights to keep."""
+    def run(self, stage: Stage, pause_epoch: float | None = None) -> bool:
+        """Train until the stage's schedule ends, and leave the head with the weights to keep.
+
+        At ``pause_epoch`` it saves a checkpoint to go on from, and leaves the head after a short cool-down.
+        Heads can then be compared: at the full learning rate, their noise hides what they have learned.
+
+        Returns:
+            Whether the schedule has ended.
+        """
         assert stage.schedule
         schedule = stage.schedule
         sampler, snapshots = self.sampler, self.checkpoints.snapshots
@@ -37,7 +45,14 @@ class Loop:
         title, leads = f"Training {self.name}", sampler.group.leads
         with progress.bar(title, schedule.end * edges, "edges", stage.step * edges, leads) as bar:
             batches = sampler.batches(stage.step)
+            pause = pause_epoch and round(pause_epoch * sampler.steps_per_epoch)
             while stage.step < schedule.end:
+                if pause and pause <= stage.step < schedule.end / (1 + PROBE_SHARE):
+                    self._save(stage, optimizer)
+                    self._cool_down(stage.step, schedule.rate(stage.step), optimizer, batches)
+                    stage.seconds = time.monotonic() - began
+                    self.checkpoints.commit()
+                    return False
                 stage.step += 1
                 optimizer.step(next(batches), stage.step, self.lr * schedule.rate(stage.step))
                 stage.seconds, stage.epochs = time.monotonic() - began, stage.step / sampler.steps_per_epoch
@@ -56,6 +71,12 @@ class Loop:
         if stage.weights:
             snapshots.load(stage.weights, self.head)
         stage.seconds = time.monotonic() - began
+        return True
+
+    def _cool_down(self, step: int, rate: float, optimizer: Optimizer, batches: Iterator[Batch]) -> None:
+        steps = max(round(PROBE_SHARE * step), 1)
+        for taken in range(steps):
+            optimizer.step(next(batches), step + taken + 1, self.lr * rate * (1 - taken / steps))
 
     def _check(self, stage: Stage, error: float) -> str:
         assert stage.schedule

@@ -33,13 +33,18 @@ def fit(data: Place, config: RunConfig, has_new_test: bool, group: Group) -> dic
     Returns:
         The content of the run's manifest.
     """
-    graph = Graph(data / "graph")
-    if has_new_test and (leaked := Pairs(graph.test_rows(), graph, group).count_in_graph()):
+    if has_new_test:
+        refuse_known_test_pairs(data / "graph", group)
+    return Plan(data, Graph(data / "graph"), config, group).run()
+
+
+def refuse_known_test_pairs(graph_folder: Place, group: Group) -> None:
+    graph = Graph(graph_folder)
+    if leaked := Pairs(graph.test_rows(), graph, group).count_in_graph():
         raise UserError(
             f"{leaked:,} test pairs are also edges of the stored graph, so the test would flatter the model. "
             "Give the test file to 'gaedist prepare --test', which keeps them out."
         )
-    return Plan(data, graph, config, group).run()
 
 
 class Plan:
@@ -52,11 +57,11 @@ class Plan:
 
     def run(self) -> dict[str, Any]:
         model, stages, test = self.config.model, self.checkpoints.stages, self.graph.test_rows()
-        if self.group.leads and stages:
+        if self.group.leads and baseline_stage("ranking") in stages:
             name, stage = list(stages.items())[-1]
             progress.say(f"Resuming from the checkpoint at step {stage.step} of the {name} stage.")
-        for task, baseline in baselines(self.graph).items():
-            self.baselines[task] = self.fit_head(baseline_stage(task), baseline, task)
+        for task in baselines(self.graph):
+            self.fit_baseline(task)
         heads = {task: self.fit_head(task, model, task) for task in model.tasks(self.graph)}
         reports = {"validation": self.evaluator.on_validation(heads, self.validation)}
         if self.config.train.refit and self.graph.relation.valid_edges:
@@ -78,8 +83,23 @@ class Plan:
             "report": {**reports, "train_seconds": seconds, "edges_per_second": edges / seconds},
         }
 
-    def fit_head(self, name: str, model: Model, task: Task, repeats: Stage | None = None) -> Head:
-        """Fit a head as the stage ``name``. If it ``repeats`` another, it uses the validation edges too."""
+    def fit_baseline(self, task: Task) -> None:
+        self.baselines[task] = self.fit_head(baseline_stage(task), baselines(self.graph)[task], task)
+
+    def fit_head(
+        self,
+        name: str,
+        model: Model,
+        task: Task,
+        repeats: Stage | None = None,
+        pause_epoch: float | None = None,
+    ) -> Head:
+        """Fit a head as the stage ``name``.
+
+        Args:
+            repeats: An earlier stage to train as long as, on the validation edges too.
+            pause_epoch: Where to leave the stage unfinished, as ``Loop.run`` does.
+        """
         stage, key = self.checkpoints.stages.setdefault(name, Stage()), Key.of(self.config.seed, task)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(key.bits)
@@ -90,7 +110,8 @@ class Plan:
         for table, embedding in head.embeddings().items():
             embedding.initialise(key.then(table))
         if isinstance(head, TrainedHead):
-            self._train(name, head, stage, key, repeats)
+            if not self._loop(name, head, stage, key, repeats).run(stage, pause_epoch):
+                return head
         elif isinstance(head, SolvedHead):
             self._solve(model.name, head, stage, all_edges=repeats is not None)
         stage.weights = stage.weights or self.checkpoints.snapshots.save(name, head)
@@ -98,10 +119,9 @@ class Plan:
         self.checkpoints.commit()
         return head
 
-    def _train(self, name: str, head: TrainedHead, stage: Stage, key: Key, repeats: Stage | None) -> None:
-        settings, relation = self.config.train, self.graph.relation
-        assert settings.batch_edges
-        steps = max(round(self.graph.train_edges / settings.batch_edges), 1)
+    def _loop(self, name: str, head: TrainedHead, stage: Stage, key: Key, repeats: Stage | None) -> Loop:
+        settings = self.config.train.for_ranking() if head.task == "ranking" else self.config.train
+        steps, relation = settings.steps_per_epoch(self.graph), self.graph.relation
         sampler = BlockSampler(
             self.graph, self.group, key, steps, head.asked_share, head.fanout, repeats is not None
         )
@@ -114,7 +134,7 @@ class Plan:
                 return {}
             return self.evaluator.measure(head, head.task, self.validation.questions(head.task == "ranking"))
 
-        Loop(name, head, sampler, settings.lr, validate, self.checkpoints).run(stage)
+        return Loop(name, head, sampler, settings.lr, validate, self.checkpoints)
 
     def _solve(self, name: str, head: SolvedHead, stage: Stage, all_edges: bool) -> None:
         began, users = time.monotonic(), own_users(self.graph, self.group)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, create_model
 
@@ -14,6 +14,16 @@ from gaedist.parallel.table import TableSettings
 DEFAULT_MODEL = "resgae"
 
 
+class RankingTrainSettings(Settings):
+    """Where the ranking head is to differ. ``auto`` lets it stop early although ``train.epochs`` is set."""
+
+    epochs: PositiveFloat | Literal["auto"] | None = None
+    max_epochs: PositiveFloat | None = None
+    patience: PositiveInt | None = None
+    batch_edges: PositiveInt | None = None
+    lr: PositiveFloat | None = None
+
+
 class TrainSettings(Settings):
     epochs: PositiveFloat | None = None
     """Exactly this many. Without it, each head stops on its validation metric."""
@@ -23,6 +33,15 @@ class TrainSettings(Settings):
     """Over all workers."""
     lr: PositiveFloat = 0.012
     refit: bool = False
+    ranking: RankingTrainSettings = RankingTrainSettings()
+
+    def for_ranking(self) -> Self:
+        own = self.ranking.model_dump(exclude_none=True)
+        return self.model_copy(update={key: None if value == "auto" else value for key, value in own.items()})
+
+    def steps_per_epoch(self, graph: Graph) -> int:
+        assert self.batch_edges
+        return max(round(graph.train_edges / self.batch_edges), 1)
 
 
 class CheckpointSettings(Settings):

@@ -18,14 +18,21 @@ def test_from_ratings_on_s3_to_recommendations_on_s3(cluster, bucket, known, hel
     on_two = "--workers", 2, "--json"
 
     graph = cluster.submit("prepare", f"{bucket}/ratings", "--out", f"{bucket}/graph", *on_two).result()
-    training = cluster.submit("train", f"{bucket}/graph", "--out", f"{bucket}/run", "--config", tmp_path / "my run.yaml", *on_two)
+    training = cluster.submit(
+        "train", f"{bucket}/graph", "--out", f"{bucket}/run", "--config", tmp_path / "my run.yaml", *on_two
+    )
     report = training.result()
-    cluster.submit("recommend", f"{bucket}/run", "--all", "-n", 3, "--out", f"{bucket}/lists.parquet", *on_two).result()
+    cluster.submit(
+        "recommend", f"{bucket}/run", "--all", "-n", 3, "--out", f"{bucket}/lists.parquet", *on_two
+    ).result()
 
     alone = gaedist.train(known, tmp_path / "alone", set=QUICK)
     assert graph["edges"] == len(known)
     assert report["rmse"] == pytest.approx(alone["rmse"], abs=1e-4)
-    assert np.abs(predictions(f"{bucket}/run", held_out) - predictions(tmp_path / "alone", held_out)).max() < 1e-3
+    assert (
+        np.abs(predictions(f"{bucket}/run", held_out) - predictions(tmp_path / "alone", held_out)).max()
+        < 1e-3
+    )
     assert pq.read_table(place(f"{bucket}/lists.parquet").fetch()).num_rows == 3 * 300
     # Each node fetched its own half of the partitions, once for both jobs, and the head fetched none.
     partitions = [cached_partitions(host) for host in (cluster.head, *cluster.nodes)]
@@ -49,7 +56,9 @@ def test_a_client_without_the_token_is_refused(cluster):
 def test_a_request_that_cannot_be_met_fails_the_job_with_both_numbers(cluster, bucket, known):
     place(f"{bucket}/r.parquet").write_bytes(known.to_parquet())
 
-    submission = cluster.submit("train", f"{bucket}/r.parquet", "--out", f"{bucket}/$(run); 'x", "--workers", 3, "--gpu")
+    submission = cluster.submit(
+        "train", f"{bucket}/r.parquet", "--out", f"{bucket}/$(run); 'x", "--workers", 3, "--gpu"
+    )
 
     assert submission.status(90) == 2
     assert "needs 3 workers with 1 CPU and 1 GPU each, but the cluster has room for 0" in submission.log
@@ -59,7 +68,9 @@ def test_a_disk_that_is_not_shared_after_all_is_noticed(cluster, bucket, known):
     place(f"{bucket}/r.parquet").write_bytes(known.to_parquet())
     out = cluster.folder / "disk/graph"
 
-    submission = cluster.submit("prepare", f"{bucket}/r.parquet", "--out", out, "--workers", 2, options=["--shared-disk"])
+    submission = cluster.submit(
+        "prepare", f"{bucket}/r.parquet", "--out", out, "--workers", 2, options=["--shared-disk"]
+    )
 
     assert submission.status() == 2 and f"cannot see {out}" in submission.log
 

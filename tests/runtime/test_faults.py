@@ -17,7 +17,13 @@ pytestmark = [pytest.mark.cluster, pytest.mark.faults]
 FAULTS = ["worker", "driver", "s3", "node"]
 # Five moments against four faults: twenty seeds give every pair once.
 MOMENTS = ["checkpoint write", "training", "checkpoint write", "partitioning", "second head"]
-SETTINGS = ["model.k=6", "train.epochs=6", "train.batch_edges=500", "checkpoints.seconds=0", "tables.placement=sharded"]
+SETTINGS = [
+    "model.k=6",
+    "train.epochs=6",
+    "train.batch_edges=500",
+    "checkpoints.seconds=0",
+    "tables.placement=sharded",
+]
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +51,9 @@ def test_a_broken_run_ends_like_an_unbroken_one(seed, cluster, bucket, known, he
 
     def keys():
         assert submission.process.poll() is None, submission.log
-        return [each["Key"] for each in cluster.s3.client.list_objects_v2(Bucket=bucket[5:]).get("Contents", [])]
+        return [
+            each["Key"] for each in cluster.s3.client.list_objects_v2(Bucket=bucket[5:]).get("Contents", [])
+        ]
 
     # A checkpoint's first file has just appeared, and its manifest has not.
     wait_for(lambda: has_come(moment, keys(), step), 200, moment)

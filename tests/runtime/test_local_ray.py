@@ -38,7 +38,10 @@ class TestOnOneRay:
         together = gaedist.train(known, tmp_path / "together", set=QUICK, test=held_out, workers=2)
 
         assert together["ndcg@20"] == pytest.approx(alone["ndcg@20"], abs=1e-3)
-        assert np.abs(predictions(tmp_path / "together", known) - predictions(tmp_path / "alone", known)).max() < 1e-3
+        assert (
+            np.abs(predictions(tmp_path / "together", known) - predictions(tmp_path / "alone", known)).max()
+            < 1e-3
+        )
 
     def test_a_bad_row_that_an_actor_meets_is_the_users_error(self, known, tmp_path):
         (tmp_path / "r.csv").write_text(known.to_csv(index=False) + "1,2,NaN\n")
@@ -55,7 +58,10 @@ class TestOnOneRay:
             group.sum(torch.zeros(1))
 
         began = time.monotonic()
-        with ray_runner(Compute(workers=2), [], None) as runner, pytest.raises(ZeroDivisionError, match="second"):
+        with (
+            ray_runner(Compute(workers=2), [], None) as runner,
+            pytest.raises(ZeroDivisionError, match="second"),
+        ):
             runner.gang(work)
 
         assert time.monotonic() - began < 120  # the collective's own timeout is half an hour
@@ -74,13 +80,20 @@ class TestOnOneRay:
 
     def test_the_autoscalers_maximum_bounds_a_request(self, monkeypatch):
         nodes = {"resources": {"CPU": 8, "GPU": 4}, "max_count": 2, "name": "gpu"}
-        key, namespace = ray._raylet.GCS_AUTOSCALER_CLUSTER_CONFIG_KEY, ray._raylet.GCS_AUTOSCALER_STATE_NAMESPACE
+        key, namespace = (
+            ray._raylet.GCS_AUTOSCALER_CLUSTER_CONFIG_KEY,
+            ray._raylet.GCS_AUTOSCALER_STATE_NAMESPACE,
+        )
         store = ray.experimental.internal_kv
-        store._internal_kv_put(key, ClusterConfig(node_group_configs=[nodes]).SerializeToString(), namespace=namespace)
+        store._internal_kv_put(
+            key, ClusterConfig(node_group_configs=[nodes]).SerializeToString(), namespace=namespace
+        )
         monkeypatch.setenv("GAEDIST_WAIT_SECONDS", "1")
         try:
             resources = cluster.worker_resources(Compute(workers=8, gpu=True))
-            with pytest.raises(gaedist.UserError, match=r"needs 9 workers .* room for 8, even at the maximum"):
+            with pytest.raises(
+                gaedist.UserError, match=r"needs 9 workers .* room for 8, even at the maximum"
+            ):
                 cluster.worker_resources(Compute(workers=9, gpu=True))
             with pytest.raises(gaedist.UserError, match="room for 0 workers, and at least 1"):
                 cluster.await_workers(Compute(workers=8, gpu=True), resources)
@@ -94,11 +107,23 @@ def test_a_run_killed_on_two_workers_resumes_on_three_with_little_shared_memory(
     known.to_parquet(tmp_path / "r.parquet")
     settings = ["model.k=6", "train.epochs=2", "train.batch_edges=40", "checkpoints.seconds=0.2"]
     gaedist.train(tmp_path / "r.parquet", tmp_path / "whole", set=settings)
-    command = [sys.executable, "-m", "gaedist", "train", tmp_path / "r.parquet", "--out", tmp_path / "run", "--json"]
+    command = [
+        sys.executable,
+        "-m",
+        "gaedist",
+        "train",
+        tmp_path / "r.parquet",
+        "--out",
+        tmp_path / "run",
+        "--json",
+    ]
     command += [f"--set={setting}" for setting in settings]
 
     def has_saved_steps():
-        return any(json.loads(file.read_text())["stages"].get("rating") for file in tmp_path.glob("run/*/checkpoint.json"))
+        return any(
+            json.loads(file.read_text())["stages"].get("rating")
+            for file in tmp_path.glob("run/*/checkpoint.json")
+        )
 
     first = psutil.Popen([*command, "--workers=2"])
     try:
@@ -107,15 +132,22 @@ def test_a_run_killed_on_two_workers_resumes_on_three_with_little_shared_memory(
     finally:
         first.kill()
     _, orphans = psutil.wait_procs(children, timeout=20)
-    busy = [orphan for orphan in orphans if orphan.status() != psutil.STATUS_ZOMBIE and "Train" in orphan.name()]
+    busy = [
+        orphan for orphan in orphans if orphan.status() != psutil.STATUS_ZOMBIE and "Train" in orphan.name()
+    ]
     for orphan in orphans:
         with suppress(psutil.NoSuchProcess):
             orphan.kill()
     # Docker's default; this needs root, and is left out elsewhere.
     small = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=64m shm /dev/shm && exec "$@"', "sh"]
-    second = subprocess.run([*small * (os.geteuid() == 0), *command, "--workers=3"], capture_output=True, text=True)
+    second = subprocess.run(
+        [*small * (os.geteuid() == 0), *command, "--workers=3"], capture_output=True, text=True
+    )
 
     assert not busy
     assert second.returncode == 0 and "Resuming from the checkpoint" in second.stderr, second.stderr
     assert json.loads(second.stdout)["model"] == "resgae"
-    assert np.abs(predictions(tmp_path / "run", held_out) - predictions(tmp_path / "whole", held_out)).max() < 1e-3
+    assert (
+        np.abs(predictions(tmp_path / "run", held_out) - predictions(tmp_path / "whole", held_out)).max()
+        < 1e-3
+    )

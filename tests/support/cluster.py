@@ -52,7 +52,9 @@ class Host:
         self.disk = cluster.folder / f"host{number}"
         self.disk.mkdir()
         mounted = cluster.folder / "disk"  # the same path on every host, with other content
-        environment = cluster.environment | dict.fromkeys(["HOME", "TMPDIR", "RAY_TMPDIR", "GAEDIST_CACHE"], str(mounted))
+        environment = cluster.environment | dict.fromkeys(
+            ["HOME", "TMPDIR", "RAY_TMPDIR", "GAEDIST_CACHE"], str(mounted)
+        )
         del environment["AWS_ENDPOINT_URL"]  # it has to come with the job
         namespaces = ["unshare", "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
         self.process = psutil.Popen(
@@ -70,7 +72,9 @@ class Host:
 
     def wait_until_up(self):
         log = self.disk / "log"
-        wait_for(lambda: self.process.poll() or (log.exists() and "runtime started" in log.read_text()), 120, log)
+        wait_for(
+            lambda: self.process.poll() or (log.exists() and "runtime started" in log.read_text()), 120, log
+        )
         assert self.process.poll() is None, log.read_text()
 
     def processes(self, *names):
@@ -92,7 +96,10 @@ class Cluster:
     """A head that offers no CPU, and nodes that offer one each."""
 
     def __init__(self, stack):
-        self.stack, self.folder = stack, Path(tempfile.mkdtemp(prefix="c", dir="/tmp"))  # sockets need short paths
+        self.stack, self.folder = (
+            stack,
+            Path(tempfile.mkdtemp(prefix="c", dir="/tmp")),
+        )  # sockets need short paths
         stack.callback(shutil.rmtree, self.folder, ignore_errors=True)
         (self.folder / "disk").mkdir()
         ip(f"link add {BRIDGE} type bridge")
@@ -123,7 +130,17 @@ class Cluster:
         """Start ``gaedist submit``, as a user who has the token but has not set Ray's other variables."""
         environment = {name: value for name, value in self.environment.items() if not name.startswith("RAY_")}
         environment |= {"HOME": str(self.folder)} | ({"RAY_AUTH_TOKEN": self.token} if token else {})
-        words = [sys.executable, "-m", "gaedist", "submit", "--address", DASHBOARD, *options, "--", *map(str, command)]
+        words = [
+            sys.executable,
+            "-m",
+            "gaedist",
+            "submit",
+            "--address",
+            DASHBOARD,
+            *options,
+            "--",
+            *map(str, command),
+        ]
         return Submission(self.stack, words, environment)
 
     def _start(self, *ray_options):

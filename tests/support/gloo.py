@@ -55,7 +55,7 @@ class GlooPool:
         return [result for result, _ in results]
 
     @contextmanager
-    def runner_for(self, compute, reads, writes):
+    def runner_for(self, compute, reads, writes, dashboard=False):
         """Takes the place of the API's ``runner_for``."""
         pool = self
 
