@@ -1,11 +1,6 @@
 """Self-contained HTML reports, from finished results."""
 
-from typing import Any
+from gaedist.reports.run import run_report
+from gaedist.reports.search import search_report
 
-
-def run_report(name: str, manifest: dict[str, Any], report: dict[str, Any]) -> str:
-    return name
-
-
-def search_report(name: str, search: dict[str, Any]) -> str:
-    return name
+__all__ = ["run_report", "search_report"]
