@@ -44,7 +44,8 @@ class Inputs:
 
     @property
     def files(self) -> list[Place]:
-        return [source.file for source in chain(*self.sources.values())]
+        """The user's own, not the copies of tables in memory."""
+        return [each.file for each in chain(*self.sources.values()) if each.file.parent != self.scratch]
 
     def identity(self) -> dict[str, Any]:
         """What was read from which content. A file may move or be renamed."""

@@ -36,12 +36,12 @@ class Jobs:
         except AuthenticationError:
             raise UserError(
                 f"The cluster at {address} refused this client: its token is missing or wrong. "
-                "Put the cluster's token in RAY_AUTH_TOKEN, or in the file that RAY_AUTH_TOKEN_PATH names. "
+                "Put the cluster's token in RAY_AUTH_TOKEN, or in a file named by RAY_AUTH_TOKEN_PATH. "
                 "For a cluster without tokens, set RAY_AUTH_MODE=disabled."
             ) from None
         except (OSError, RuntimeError):
             raise UserError(
-                f"No Ray dashboard answers at {address}. Check the address, and that the cluster and any tunnel are up."
+                f"No Ray dashboard answers at {address}. Check the address, the cluster and any tunnel."
             ) from None
 
     def start(self, command: Sequence[str], files: Path, environment: Mapping[str, str]) -> str:

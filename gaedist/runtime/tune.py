@@ -1,8 +1,10 @@
-"""Runs a search's trials under Ray Tune. The search makes the decisions; Tune places and reuses the actors."""
+"""Runs a search's trials under Ray Tune. The search decides; Tune places and reuses the actors."""
 
 import json
 import logging
+from contextlib import redirect_stdout
 from dataclasses import replace
+from io import StringIO
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -29,7 +31,8 @@ def run_trials(search: Search, compute: Compute, setup: WorkerSetup) -> None:
     # On this node, and without a CPU: actors that took CPUs could leave none for the workers.
     here = tune.PlacementGroupFactory([{f"node:{ray.util.get_node_ip_address()}": 0.001}])
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
-    with TemporaryDirectory(ignore_cleanup_errors=True) as unused:
+    # Tune's own files and banner would point to a folder that is gone afterwards.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as unused, redirect_stdout(StringIO()):
         tune.Tuner(
             tune.with_resources(tune.with_parameters(TrialActor, context=context), here),
             tune_config=tune.TuneConfig(

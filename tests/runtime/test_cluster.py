@@ -77,3 +77,14 @@ def test_a_disk_that_is_not_shared_after_all_is_noticed(cluster, bucket, known):
 
 def test_a_detached_job_returns_its_id_at_once(cluster):
     assert cluster.submit("models", options=["--detach", "--json"]).result()["job"].startswith("raysubmit_")
+
+
+def test_a_search_runs_as_a_job_from_s3_to_s3(cluster, bucket, known):
+    place(f"{bucket}/r.parquet").write_bytes(known.to_parquet())
+    options = "--trials", 4, "--model", "mf", "--set", "train.max_epochs=30", "--json"
+
+    search = cluster.submit("tune", f"{bucket}/r.parquet", "--out", f"{bucket}/search", *options).result()
+
+    assert search["winner"]["rmse"] <= search["defaults"]["rmse"] + 1e-6
+    assert {"best", "report.html", "trials.csv"} <= set(place(f"{bucket}/search").children())
+    assert len(gaedist.recommend(f"{bucket}/search/best", 1)) == 20

@@ -1,1 +1,1 @@
-"""Searching settings: what to try, when to stop a trial, and a trial's own work. ``runtime`` puts it on Ray Tune."""
+"""Searching settings: what to try, when to stop a trial, and a trial's own work."""

@@ -1,4 +1,4 @@
-"""Which values to try next, by Optuna. The study is rebuilt from the trials' records, so nothing is pickled."""
+"""Which values to try next, by Optuna. Its study is rebuilt from our records, so nothing is pickled."""
 
 import warnings
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ def grid(space: Space) -> list[Params]:
 
 
 def opening(space: Space) -> list[Params]:
-    """The defaults, then a step up and a step down for each setting: good defaults are worth starting from."""
+    """The defaults, then a step up and a step down for each setting."""
     defaults = space.defaults()
     steps = [
         (key, near) for key, each in space.dimensions.items() for near in _neighbours(each, defaults[key])

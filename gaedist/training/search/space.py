@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from gaedist.config import Settings, flatten, validate
 from gaedist.errors import UserError
@@ -25,7 +25,7 @@ class SearchSettings(Settings):
     parallel: PositiveInt | None = None
     early_stopping: bool = True
     grid: bool = False
-    space: dict[str, Any] = {}
+    space: dict[str, Any] = Field(default_factory=dict)
 
     def identity(self) -> dict[str, Any]:
         """The budget is left out, so that a search can be extended."""

@@ -25,7 +25,7 @@ class Segment:
     pause_epoch: float | None
 
     def __call__(self, group: Group) -> dict[str, Any]:
-        """Train the tuned head from its checkpoint to the pause or the end, and score it on validation data."""
+        """Train the tuned head from its checkpoint to the pause or the end, and validate it."""
         plan, scored_as = Plan(self.folder, _open_graph(self.graph), self.config, group), TASK_OF[self.metric]
         if scored_as == "ranking":
             plan.fit_baseline("ranking")  # users without edges get its list
