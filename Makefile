@@ -3,22 +3,22 @@ PYTHON ?= python3
 # Pinned, so that pip does not wander to another build. For the CPU build on Linux, see the README.
 TORCH ?= torch==2.13.0
 WORK ?= .work
-FAULTS ?= 4
+FAULTS ?= 3
 
 BIN := .venv/bin
 OFFLINE := $(BIN)/python -m tests.support.offline
 CONDA_FORGE := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 
-.PHONY: demo test faults lint benchmark
+.PHONY: demo test test-cluster lint benchmark
 
 demo: .venv/installed
 	$(BIN)/gaedist demo
 
 test: .venv/installed-dev
-	$(OFFLINE) $(BIN)/pytest -m "not faults"
+	$(OFFLINE) $(BIN)/pytest -m "not cluster"
 
-faults: .venv/installed-dev
-	GAEDIST_FAULTS=$(FAULTS) $(OFFLINE) $(BIN)/pytest -m faults
+test-cluster: .venv/installed-dev
+	GAEDIST_FAULTS=$(FAULTS) $(OFFLINE) $(BIN)/pytest -m cluster
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
-"""Each worker's memory with a 4 GiB table on four workers, and a step's time as the table grows.
+"""Each worker's memory with a 4 GiB table on four workers; or a step's time as the table grows.
 
-    python -m tests.support.offline python benchmarks/sharded_table.py WORK
+    python -m tests.support.offline python benchmarks/sharded_table.py WORK [--steps]
 
 A worker's idle size is its peak with a table of 2,000 rows and as few edges.
 """
@@ -30,9 +30,11 @@ def ratings(folder: Path, items: int, edges: int) -> Path:
 def worker_peaks(items: int) -> dict[str, float]:
     with TemporaryDirectory(dir=sys.argv[1]) as temporary:
         data, run = ratings(Path(temporary), items, items), f"{temporary}/run"
+        some = f"{temporary}/some.parquet"
+        pq.write_table(pq.read_table(data)[: 400 * EDGES_PER_USER : 5], some)
         commands = {
             "train": [data, "--out", run, *OPTIONS, "--set=train.epochs=1", "--set=checkpoints.seconds=5"],
-            "evaluate": [run, data],
+            "evaluate": [run, some],
             "recommend": [run, "--all", "--out", f"{temporary}/lists.parquet"],
         }
         return {
@@ -50,9 +52,11 @@ def step_milliseconds(items: int) -> float:
         return 1000 * check["seconds"] / check["step"]
 
 
+if "--steps" in sys.argv:
+    for items in (ITEMS // 4, ITEMS):
+        show(items=items, step_milliseconds=step_milliseconds(items))
+    sys.exit()
 quarter = ITEMS * (3 * WIDTH + 3) * 4 / 2**30 / WORKERS
 idle = worker_peaks(2000)
 for command, peak in worker_peaks(ITEMS).items():
     show(command=command, idle_gib=idle[command], peak_gib=peak, quarters=(peak - idle[command]) / quarter)
-for items in (ITEMS // 4, ITEMS):
-    show(items=items, step_milliseconds=step_milliseconds(items))

@@ -53,7 +53,7 @@ def tune(
         minutes: How long to go on starting trials.
     """
     resources, source = compute_of(compute), TrainingData(data, valid, test, partitions, columns)
-    options = {"model.name": model, "train.refit": refit}
+    options: dict[str, Any] = {"model.name": model, "train.refit": refit}
     options |= {
         "search.metric": metric and metric.lower(),
         "search.trials": trials,

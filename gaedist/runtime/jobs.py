@@ -41,7 +41,7 @@ class Jobs:
             ) from None
         except (OSError, RuntimeError):
             raise UserError(
-                f"No Ray dashboard answers at {address}. Check the address, the cluster and any tunnel."
+                f"No Ray dashboard answers at {address}. Check the address, and any tunnel."
             ) from None
 
     def start(self, command: Sequence[str], files: Path, environment: Mapping[str, str]) -> str:

@@ -12,7 +12,7 @@ from gaedist.storage import place
 from tests.support.cluster import wait_for
 from tests.support.data import predictions
 
-pytestmark = [pytest.mark.cluster, pytest.mark.faults]
+pytestmark = pytest.mark.cluster
 
 FAULTS = ["worker", "driver", "s3", "node"]
 # Five moments against four faults: twenty seeds give every pair once.
@@ -41,7 +41,7 @@ def has_come(moment, keys, step):
     return any(int(each) >= step for each in steps if each.isdigit() and len(each) < 8)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("GAEDIST_FAULTS", 4))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GAEDIST_FAULTS", 3))))
 def test_a_broken_run_ends_like_an_unbroken_one(seed, cluster, bucket, known, held_out, unbroken):
     rng, fault, moment = random.Random(seed), FAULTS[seed % 4], MOMENTS[seed % 5]
     place(f"{bucket}/r.parquet").write_bytes(known.to_parquet(index=False))

@@ -170,7 +170,7 @@ class Submission:
         return json.loads(Path(self._out.name).read_text())
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def cluster():
     if not (offline.is_offline() and os.geteuid() == 0 and shutil.which("ip")):
         assert not os.environ.get("CI"), "CI must run the cluster tests"
