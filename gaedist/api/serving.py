@@ -103,5 +103,7 @@ def _as_ids(users: Id | Iterable[Id], stored_type: pa.DataType) -> pa.Array:
     many = users if isinstance(users, Iterable) and not isinstance(users, str) else [users]
     whole = (int(user) if isinstance(user, float) and user.is_integer() else user for user in many)
     texts = pa.array(list(dict.fromkeys(str(user).strip() for user in whole)), pa.string())
+    if not len(texts):
+        raise UserError("The list of users is empty. Give at least one id.")
     are_numbers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts.to_pylist())
     return texts.cast(stored_type) if are_numbers else texts

@@ -20,7 +20,8 @@ class TrainingData:
         self, data: Data, valid: Data | None, test: Data | None, partitions: int | None, columns: Columns
     ) -> None:
         stored = stored_graph(data)
-        self._stored, self._stored_identity = (stored[0], stored[1]) if stored else (None, {})
+        self._stored = stored[0] if stored else None
+        self._stored_identity = stored[1] if stored else {}
         self._given = {Split.TRAIN: None if self._stored else data, Split.VALID: valid, Split.TEST: test}
         self._partitions, self._columns = partitions, columns
         self.has_new_test = bool(self._stored) and test is not None

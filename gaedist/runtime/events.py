@@ -47,9 +47,10 @@ class Sender:
 def shown_here() -> Iterator[Any]:
     """A mailbox whose events appear in this process."""
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-    mailbox = ray.remote(num_cpus=0, label_selector=here, max_restarts=-1, max_task_retries=-1)(
-        _Mailbox
-    ).remote()
+    # Without task events, or its polling would bury the real work in the dashboard.
+    mailbox = ray.remote(
+        num_cpus=0, label_selector=here, max_restarts=-1, max_task_retries=-1, enable_task_events=False
+    )(_Mailbox).remote()
     stop, sink = threading.Event(), progress.sink
 
     def show() -> None:

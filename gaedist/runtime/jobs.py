@@ -45,7 +45,7 @@ class Jobs:
             ) from None
 
     def start(self, command: Sequence[str], files: Path, environment: Mapping[str, str]) -> str:
-        """Ship this package and the folder ``files``, which becomes the job's directory. Returns the job's id."""
+        """Ship this package, and ``files`` as the job's directory. Returns the job's id."""
         runtime_env: dict[str, Any] = {
             # Apart from the files, so that nodes keep their compiled kernels from job to job.
             "py_modules": [str(PACKAGE)],

@@ -70,7 +70,7 @@ class Output:
                 raise
             finally:
                 with suppress(OSError):  # the next command sweeps again
-                    self._sweep()
+                    self._sweep() if self._draft else self.scratch.delete()
 
     def finished(self, identity: Json) -> Json | None:
         """The manifest, if this very output is already there. Refuses to replace another."""

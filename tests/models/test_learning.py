@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import gaedist
-from gaedist.ops import Key
+from gaedist.ops import Key, reference
 from gaedist.parallel.group import Group
 from gaedist.runs import Run
 from gaedist.sampling import BlockSampler
@@ -123,3 +123,14 @@ def test_ratings_that_are_all_the_same_count_as_clicks(known, tmp_path):
     assert list(gaedist.train(ones, tmp_path / "run", set=QUICK)["epochs"]) == ["ranking"]
     with pytest.raises(gaedist.UserError, match="all are the same"):
         gaedist.train(ones, tmp_path / "biases", model="biases")
+
+
+def test_the_reference_kernels_train_the_same_model(known, held_out, tmp_path, monkeypatch):
+    """They are what a GPU runs."""
+    settings = QUICK | {"tables.small_rows": 1}
+    fast = gaedist.train(known, tmp_path / "numba", set=settings, test=held_out)
+    monkeypatch.setattr("gaedist.ops.backends.cpu", reference)
+
+    plain = gaedist.train(known, tmp_path / "reference", set=settings, test=held_out)
+
+    assert (plain["rmse"], plain["ndcg@20"]) == pytest.approx((fast["rmse"], fast["ndcg@20"]), abs=1e-3)
