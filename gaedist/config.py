@@ -2,10 +2,11 @@
 
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
+from io import BytesIO
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
+from ruamel.yaml import YAML, YAMLError
 
 from gaedist.errors import UserError
 
@@ -29,15 +30,22 @@ S = TypeVar("S", bound=Settings)
 
 def read_yaml(content: bytes, label: str) -> Tree:
     try:
-        tree = yaml.safe_load(content)
-    except yaml.YAMLError as error:
+        tree = YAML(typ="safe", pure=True).load(content)
+    except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or "it is not UTF-8 or UTF-16 text"
+        problem = problem.partition(" with value")[0]  # of a repeated key; it could be a secret
         raise UserError(f"{label} is not valid YAML{where}: {problem}.") from None
     if not isinstance(tree, dict | None):
         raise UserError(f"{label} must hold keys and values, such as 'seed: 1'.")
     return tree or {}
+
+
+def as_yaml(tree: Tree) -> bytes:
+    writer, content = YAML(pure=True), BytesIO()
+    writer.dump(tree, content)
+    return content.getvalue()
 
 
 def read_assignments(assignments: Iterable[str]) -> Tree:

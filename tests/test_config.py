@@ -44,6 +44,13 @@ def test_assignments_win_over_a_file_however_it_was_saved(encoding, tmp_path):
     assert (config.model.name, config.model.k, config.train.lr, config.train.epochs) == ("mf", 8, 0.001, 2)
 
 
+def test_a_repeated_section_is_refused_rather_than_half_read(tmp_path):
+    (tmp_path / "c.yaml").write_text("train: {lr: 0.1}\nseed: 1\ntrain: {epochs: 2}\n")
+
+    with pytest.raises(UserError, match=r'line 3: found duplicate key "train"\.$'):
+        load_config(tmp_path / "c.yaml", [])
+
+
 def test_yaml_cannot_name_python_objects(tmp_path):
     (tmp_path / "c.yaml").write_text("seed: !!python/name:builtins.len\n")
 

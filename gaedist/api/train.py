@@ -3,13 +3,12 @@
 from functools import partial
 from typing import Any, Unpack
 
-import yaml
-
 from gaedist import progress
 from gaedist.api.compute import ComputeOptions, compute_of, runner_for
 from gaedist.api.inputs import Columns
 from gaedist.api.settings import Assignments, Config, load_config
 from gaedist.api.training_data import TrainingData
+from gaedist.config import as_yaml
 from gaedist.ingest import Data
 from gaedist.reports import run_report
 from gaedist.runs import Run
@@ -69,7 +68,7 @@ def train(
 def finish(folder: Place, manifest: dict[str, Any]) -> dict[str, Any]:
     """Write the files for people beside a run's manifest, and return its report."""
     report = Run(folder / manifest["data"], manifest).report()
-    (folder / "config.yaml").write_bytes(yaml.safe_dump(manifest["config"], sort_keys=False).encode())
+    (folder / "config.yaml").write_bytes(as_yaml(manifest["config"]))
     write_json(folder / "metrics.json", report)
     (folder / "report.html").write_bytes(run_report(folder.name, manifest, report).encode())
     return {"run": str(folder), "report": str(folder / "report.html"), **report}
