@@ -46,7 +46,7 @@ class TestOnOneRay:
     def test_a_bad_row_that_an_actor_meets_is_the_users_error(self, known, tmp_path):
         (tmp_path / "r.csv").write_text(known.to_csv(index=False) + "1,2,NaN\n")
 
-        with pytest.raises(gaedist.UserError, match=f"line {len(known) + 2}"):
+        with pytest.raises(gaedist.UserError, match=f"line {len(known) + 2:,}"):
             gaedist.prepare(tmp_path / "r.csv", tmp_path / "graph", workers=2)
 
     def test_one_workers_error_soon_ends_the_others_and_is_not_retried(self, tmp_path):
