@@ -6,35 +6,36 @@ Traffic is read from the loopback interface, so run it in a network namespace of
 """
 
 import sys
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
+import pyarrow.parquet as pq
 from measure import GAEDIST, ROOT, generated, measure, show
 
-BATCH_EDGES, EPOCHS = 500_000, 1.0
+import gaedist
+
+BUDGETS = {2_000_000: 2.0, 500_000: 1.0}  # for a global batch, the epochs that reach the RMSE
 
 work = Path(sys.argv[1])
 data, graph = generated(work / "100m"), work / "100m-graph"
 config = ["--config", ROOT / "configs/fast.yaml"]
 stored = measure(*GAEDIST, "prepare", data / "train.parquet", "--out", graph, *config, "--json")
-config += [f"--set=train.batch_edges={BATCH_EDGES}", f"--set=train.epochs={EPOCHS}"]
 
-seconds = {}
-for workers, placement in [(1, "auto"), (2, "replicated"), (2, "sharded")]:
+for (batch_edges, epochs), workers in product(BUDGETS.items(), (1, 2)):
+    options = [*config, f"--set=train.batch_edges={batch_edges}", f"--set=train.epochs={epochs}"]
+    options += ["--workers", workers, "--threads", 1, "--json"]
     with TemporaryDirectory(dir=work) as run:
         sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
-        options = ["--workers", workers, "--threads", 1, f"--set=tables.placement={placement}"]
-        report = measure(*GAEDIST, "train", graph, "--out", run, *config, *options, "--json")
+        report = measure(*GAEDIST, "train", graph, "--out", run, *options)
         sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent - sent
-        tested = measure(*GAEDIST, "evaluate", run, data / "test.parquet", "--json")
-    seconds[workers] = report["train_seconds"]
+        test = pq.read_table(data / "test.parquet")
+        errors = gaedist.predict(run, test)["prediction"].to_numpy() - test["rating"].to_numpy()
     show(
+        batch_edges=batch_edges,
         workers=workers,
-        placement=placement,
-        rmse=tested["rmse"],
+        rmse=float((errors**2).mean() ** 0.5),
         train_seconds=report["train_seconds"],
-        speedup=seconds[1] / seconds[workers],
-        megabytes_per_step=sent / 1e6 / (EPOCHS * stored["edges"] / BATCH_EDGES),
-        peak_gib=report["peak_gib"],
+        megabytes_per_step=sent / 1e6 / (epochs * stored["edges"] / batch_edges),
     )

@@ -1,8 +1,11 @@
 """The workers of one job, and what they say to each other. With one worker, nothing is sent."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -31,6 +34,7 @@ class Group:
     @classmethod
     def joined(cls, device: torch.device) -> "Group":
         """The workers of PyTorch's default process group."""
+        _calm_gloo_thread()
         return cls(dist.get_rank(), dist.get_world_size(), device)
 
     @property
@@ -57,11 +61,11 @@ class Group:
 
     def swap(self, rows: Tensor, sent: Sequence[int], received: Sequence[int]) -> Tensor:
         """Send ``sent[r]`` consecutive rows to each worker ``r``, and take ``received[r]`` from it."""
-        if self.size == 1:
-            return rows
-        result = rows.new_empty(sum(received), *rows.shape[1:])
-        dist.all_to_all_single(result, rows.contiguous(), list(received), list(sent))
-        return result
+        return rows if self.size == 1 else self._exchange(rows.contiguous().split(list(sent)), received)
+
+    def to_all(self, rows: Tensor, received: Sequence[int]) -> Tensor:
+        """All workers' rows, in their order, on every worker."""
+        return rows if self.size == 1 else self._exchange([rows.contiguous()] * self.size, received)
 
     def swap_counts(self, sent: Sequence[int]) -> list[int]:
         """How many rows each worker will send to this one."""
@@ -78,9 +82,8 @@ class Group:
         if self.size == 1:
             return [value]
         text = torch.frombuffer(bytearray(json.dumps(value).encode()), dtype=torch.uint8).to(self.device)
-        sent = [len(text)] * self.size
-        received = self.swap_counts(sent)
-        texts = self.swap(text.repeat(self.size), sent, received).cpu().split(received)
+        received = self.swap_counts([len(text)] * self.size)
+        texts = self.to_all(text, received).cpu().split(received)
         return [json.loads(each.numpy().tobytes()) for each in texts]
 
     def in_step(self, batches: Iterable[T], empty: T) -> Iterator[T]:
@@ -91,3 +94,31 @@ class Group:
             if not self.sum(torch.tensor(int(batch is not None), device=self.device)):
                 return
             yield empty if batch is None else batch
+
+    def _exchange(self, outgoing: Sequence[Tensor], received: Sequence[int]) -> Tensor:
+        """An all-to-all, as sends and receives: Gloo's own takes over twice as long."""
+        own = outgoing[self.rank]
+        result = own.new_empty(sum(received), *own.shape[1:])
+        incoming = result.split(list(received))
+        messages = [
+            dist.P2POp(direction, parts[peer], peer)
+            for direction, parts in ((dist.irecv, incoming), (dist.isend, outgoing))
+            for peer in range(self.size)
+            if peer != self.rank and parts[peer].numel()
+        ]
+        requests = dist.batch_isend_irecv(messages) if messages else []
+        incoming[self.rank].copy_(own)
+        for request in requests:
+            request.wait()
+        return result
+
+
+def _calm_gloo_thread() -> None:
+    """When Gloo's network thread wakes, it pushes aside the thread whose lock it needs, and spins.
+
+    On busy cores that costs each message a time slice. Linux lets a batch thread wait its turn.
+    """
+    for name in Path("/proc/self/task").glob("*/comm"):
+        with suppress(OSError):  # the thread has ended, or the system forbids it
+            if name.read_text().startswith("gloo_tcp_loop"):
+                os.sched_setscheduler(int(name.parent.name), os.SCHED_BATCH, os.sched_param(0))

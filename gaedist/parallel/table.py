@@ -114,10 +114,7 @@ class Table:
     def _lend_all(self, read: Read) -> _Loan:
         lent = torch.arange(len(self.owned), device=self.values.device)
         lent_counts, borrowed_counts = [len(lent)] * self.group.size, _differences(self.bounds)
-        rows = read(lent)
-        if self.group.size > 1:
-            rows = self.group.swap(rows.repeat(self.group.size, 1), lent_counts, borrowed_counts)
-        return _Loan(rows, lent, lent_counts, borrowed_counts)
+        return _Loan(self.group.to_all(read(lent), borrowed_counts), lent, lent_counts, borrowed_counts)
 
     def _lend(self, read: Read, ids: tuple[Tensor, ...]) -> tuple[_Loan, list[Tensor]]:
         wanted, positions = kernels(self.values).distinct(torch.cat(ids))
