@@ -30,17 +30,21 @@ def title(process: psutil.Process) -> str:
     return ""
 
 
-def measure(*command: object) -> dict[str, Any]:
+def measure(*command: object, interval: float = 0.2) -> dict[str, Any]:
     """The JSON on the command's last line, with its seconds and its peak memory, without Ray's daemons."""
     began, peak, worker_peak = time.perf_counter(), 0.0, 0.0
     with TemporaryFile() as output:
-        job = psutil.Popen([str(word) for word in command], stdout=output)
+        job = subprocess.Popen([str(word) for word in command], stdout=output)
+        process = psutil.Process(job.pid)
         while job.poll() is None:
             with suppress(psutil.Error):
-                sizes = [(title(each), memory_gib(each)) for each in (job, *job.children(recursive=True))]
+                sizes = [
+                    (title(each), memory_gib(each)) for each in (process, *process.children(recursive=True))
+                ]
                 peak = max(peak, sum(size for name, size in sizes if not any(d in name for d in RAY_DAEMONS)))
                 worker_peak = max([worker_peak, *(size for name, size in sizes if "RayTrainWorker" in name)])
-            time.sleep(0.2)
+            with suppress(subprocess.TimeoutExpired):
+                job.wait(interval)
         seconds = time.perf_counter() - began
         if job.returncode:
             raise subprocess.CalledProcessError(job.returncode, command)

@@ -28,7 +28,9 @@ for (batch_edges, epochs), workers in product(BUDGETS.items(), (1, 2)):
     options += ["--workers", workers, "--threads", 1, "--json"]
     with TemporaryDirectory(dir=work) as run:
         sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent
-        report = measure(*GAEDIST, "train", graph, "--out", run, *options)
+        report = measure(
+            *GAEDIST, "train", graph, "--out", run, *options, interval=600
+        )  # sampling memory would take a share of a core
         sent = psutil.net_io_counters(pernic=True)["lo"].bytes_sent - sent
         test = pq.read_table(data / "test.parquet")
         errors = gaedist.predict(run, test)["prediction"].to_numpy() - test["rating"].to_numpy()

@@ -185,7 +185,7 @@ def tune(
         data: Ratings files or folders, or a stored graph.
         out: A folder for the trials, the report, and the winning run 'best'.
         metric: rmse, mae, ndcg@20 or recall@20; by default rmse if there are ratings.
-        trials: How many in all; 12 by default.
+        trials: How many in all; 10 by default.
         minutes: How long to go on starting trials.
         model: A preset; resgae by default.
         refit: Train the winner once more, on the validation edges too.

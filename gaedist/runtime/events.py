@@ -11,7 +11,7 @@ import ray
 from gaedist import progress
 from gaedist.progress import Event
 
-INTERVAL_SECONDS = 0.25
+INTERVAL_SECONDS = 0.5
 
 
 class _Mailbox:

@@ -20,7 +20,7 @@ from gaedist.training.search import proposals
 from gaedist.training.search.space import Params, SearchSettings, Space
 from gaedist.training.search.trial import Segment
 
-DEFAULT_TRIALS = 12
+DEFAULT_TRIALS = 10
 FIRST_RUNG_CHECKS = 4
 REDUCTION = 3  # each rung lies this many times further on, and one trial in this many passes it
 
