@@ -63,7 +63,7 @@ def test_a_resumed_run_equals_an_unbroken_one(steps, known, tmp_path):
 
 
 def test_resuming_repeats_no_saved_step_and_keeps_the_early_stopping_state(known, tmp_path, monkeypatch):
-    settings = {"model.k": 6, "model.heads": "rating", "checkpoints.seconds": 0, "train.batch_edges": 2000}
+    settings = {"model.k": 6, "model.heads": "rating", "checkpoints.seconds": 0, "train.patience": 2}
     whole = gaedist.train(known, tmp_path / "whole", set=settings)
     crash(130, known, tmp_path / "broken", set=settings)
     steps, step = [], Optimizer.step
@@ -189,8 +189,8 @@ def test_a_run_stands_alone_and_its_config_repeats_it(known, held_out, tmp_path)
     gaedist.train(known, tmp_path / "again", config=tmp_path / "moved/config.yaml")
 
     assert (predictions(tmp_path / "moved", held_out) == predictions(tmp_path / "again", held_out)).all()
-    kinds = {file.suffix for file in (tmp_path / "moved").rglob("*.*") if file.name != ".lock"}
-    assert kinds == {".json", ".yaml", ".arrow", ".safetensors"}
+    files = [file for file in (tmp_path / "moved").rglob("[a-z]*.*") if "tfevents" not in file.name]
+    assert {file.suffix for file in files} == {".json", ".yaml", ".html", ".arrow", ".safetensors"}
 
 
 def test_a_stored_graph_takes_a_test_file_only_if_it_holds_none_of_it(known, held_out, tmp_path):
