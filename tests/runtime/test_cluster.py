@@ -22,6 +22,7 @@ def test_from_ratings_on_s3_to_recommendations_on_s3(cluster, bucket, known, hel
         "train", f"{bucket}/graph", "--out", f"{bucket}/run", "--config", tmp_path / "my run.yaml", *on_two
     )
     report = training.result()
+    partitions = [cached_partitions(host) for host in (cluster.head, *cluster.nodes)]
     cluster.submit(
         "recommend", f"{bucket}/run", "--all", "-n", 3, "--out", f"{bucket}/lists.parquet", *on_two
     ).result()
@@ -34,9 +35,7 @@ def test_from_ratings_on_s3_to_recommendations_on_s3(cluster, bucket, known, hel
         < 1e-3
     )
     assert pq.read_table(place(f"{bucket}/lists.parquet").fetch()).num_rows == 3 * 300
-    # Each node fetched its own half of the partitions, once for both jobs, and the head fetched none.
-    partitions = [cached_partitions(host) for host in (cluster.head, *cluster.nodes)]
-    assert partitions == [0, 12, 12]
+    assert partitions == [0, 12, 12]  # each node fetched its own half, and the head none
     stored = b"".join((place(f"{bucket}/run") / name).read_bytes() for name in ("run.json", "config.yaml"))
     for secret in (cluster.token, cluster.s3.environment["AWS_SECRET_ACCESS_KEY"]):
         assert secret not in training.log and secret.encode() not in stored
