@@ -25,7 +25,7 @@ def demo(out: PathLike | None = None, **compute: Unpack[ComputeOptions]) -> dict
     with TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
         folder, ratings = place(out or temporary), made_up_ratings()
         file, fresh = folder / "ratings.csv", place(temporary) / "fresh.csv"
-        write_table(ratings.to_batches(), ratings.schema, fresh)
+        write_table(ratings.to_batches(), fresh)
         if file.is_file() and file.read_bytes() != fresh.read_bytes():
             raise UserError(f"{file} holds other data than the demo's. Choose another --out.")
         file.write_bytes(fresh.read_bytes())

@@ -6,10 +6,11 @@ from itertools import chain
 from typing import Any
 
 from gaedist import progress
+from gaedist.config import validate
 from gaedist.errors import UserError
 from gaedist.graph import Part, Split, SplitSettings, build
 from gaedist.graph.format import test_file
-from gaedist.ingest import Data, Source, open_sources, read_rows, write_table
+from gaedist.ingest import Data, ReadOptions, Source, open_sources, read_rows, write_table
 from gaedist.parallel.runner import Runner
 from gaedist.storage import Place
 
@@ -27,8 +28,9 @@ class Inputs:
 
     @classmethod
     def open(cls, data: Mapping[Split, Data | None], scratch: Place, columns: Columns) -> "Inputs":
+        options = validate(ReadOptions, {"columns": columns})
         sources = {
-            split: open_sources(each, scratch, columns) for split, each in data.items() if each is not None
+            split: open_sources(each, scratch, options) for split, each in data.items() if each is not None
         }
         for each in sources.values():
             more = f" and {len(each) - 1} more" if each[1:] else ""
@@ -45,19 +47,13 @@ class Inputs:
     @property
     def files(self) -> list[Place]:
         """The user's own, not the copies of tables in memory."""
-        return [each.file for each in chain(*self.sources.values()) if each.file.parent != self.scratch]
+        files = (file for each in chain(*self.sources.values()) for file in each.files)
+        return [file for file in files if file.parent != self.scratch]
 
     def identity(self) -> dict[str, Any]:
         """What was read from which content. A file may move or be renamed."""
         return {
-            _NAMES[split]: [
-                {
-                    "size": source.file.size(),
-                    "checksum": source.file.checksum(),
-                    "columns": dict(source.columns),
-                }
-                for source in sources
-            ]
+            _NAMES[split]: [file for source in sources for file in source.identity()]
             for split, sources in self.sources.items()
         }
 
@@ -77,6 +73,4 @@ class Inputs:
 
     def keep_test_rows(self, graph_folder: Place) -> None:
         if Split.TEST in self.sources:
-            batches = read_rows(self.sources[Split.TEST])
-            first = next(batches)
-            write_table(chain([first], batches), first.schema, test_file(graph_folder))
+            write_table(read_rows(self.sources[Split.TEST]), test_file(graph_folder))

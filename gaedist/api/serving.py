@@ -12,9 +12,10 @@ import pyarrow as pa
 from gaedist import progress
 from gaedist.api.compute import ComputeOptions, compute_of, runner_for
 from gaedist.api.inputs import Columns
+from gaedist.config import validate
 from gaedist.errors import UserError
 from gaedist.inference.jobs import Answer, evaluate_file, predict_pairs, recommend_items
-from gaedist.ingest import Data, Source, check_output, open_sources
+from gaedist.ingest import Data, ReadOptions, Source, check_output, open_sources
 from gaedist.parallel.group import Group
 from gaedist.runs import Run
 from gaedist.storage import PathLike, Place, place
@@ -34,7 +35,8 @@ def evaluate(
     if data is None:
         return opened.report()
     with _sources(data, columns) as sources:
-        with runner_for(compute_of(compute), [opened.data, *(each.file for each in sources)], None) as runner:
+        files = [file for source in sources for file in source.files]
+        with runner_for(compute_of(compute), [opened.data, *files], None) as runner:
             metrics = runner.gang(partial(evaluate_file, opened, sources))
         return {"model": opened.model.name, "scored_on": sources[0].label, **metrics}
 
@@ -50,7 +52,7 @@ def predict(
     """Give ``user, item, prediction`` for each pair, in order. An unknown id counts as an average one."""
     opened = Run.open(place(run))
     with _sources(pairs, {"rating": "", "time": "", **(columns or {})}) as sources:
-        files = [source.file for source in sources]
+        files = [file for source in sources for file in source.files]
         return _answer(partial(predict_pairs, opened, sources), [opened.data, *files], out, compute)
 
 
@@ -95,7 +97,7 @@ def _answer(
 @contextmanager
 def _sources(data: Data, columns: Columns) -> Iterator[list[Source]]:
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        yield open_sources(data, place(scratch), columns)
+        yield open_sources(data, place(scratch), validate(ReadOptions, {"columns": columns}))
 
 
 def _as_ids(users: Id | Iterable[Id], stored_type: pa.DataType) -> pa.Array:

@@ -153,4 +153,4 @@ def _write_trials(trials: list[Trial], metric: str, file: Place) -> None:
     table = pa.table(
         {name: [None if row[name] is None else str(row[name]) for row in rows] for name in rows[0]}
     )
-    write_table(table.to_batches(), table.schema, file)
+    write_table(table.to_batches(), file)

@@ -70,7 +70,7 @@ class Numbering:
             waiting.clear()
 
         for batch in piece.batches():
-            empty_rows += batch.empty_rows
+            empty_rows += batch.skipped.get("empty_rows", 0)
             if len(batch.rows):
                 waiting.append(batch.rows)
             if sum(map(len, waiting)) >= CHUNK_ROWS:

@@ -1,7 +1,6 @@
 """What each worker does for ``evaluate``, ``predict`` and ``recommend``."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -115,12 +114,9 @@ def _in_tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 def _deliver(
     batches: Iterable[pa.RecordBatch], out: Place | None, group: Group, counts: dict[str, int]
 ) -> Answer:
-    batches = iter(batches)
     if not group.leads:
         return Answer(None, {"rows": sum(map(len, batches))})  # only to stay in step
     if out is None:
         table = pa.Table.from_batches(batches)
         return Answer(table, {"rows": len(table), **counts})
-    first = next(batches)
-    rows = write_table(chain([first], batches), first.schema, out)
-    return Answer(None, {"rows": rows, **counts})
+    return Answer(None, {"rows": write_table(batches, out), **counts})

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TypeAlias
 
 from gaedist.errors import UserError
 from gaedist.ingest.columns import check_roles
 from gaedist.ingest.frames import Frame, save_frame
+from gaedist.ingest.options import ReadOptions
 from gaedist.ingest.parquet import ParquetTable
 from gaedist.ingest.source import Source
 from gaedist.ingest.table import NoRowsError, Table
@@ -21,21 +22,26 @@ _PARQUET_EXTENSIONS = {"parquet", "pq"}
 _TABLE_EXTENSIONS = {"csv", "tsv", *_PARQUET_EXTENSIONS}
 
 
-def open_sources(data: Data, scratch: Place, columns: Mapping[str, str] | None = None) -> list[Source]:
-    """Find the files, their formats and their columns. Rows are read later, piece by piece.
+def open_tables(data: Data, scratch: Place, given_names: Collection[str] = ()) -> list[Table]:
+    """Find the files and their formats. Rows are read later.
 
     Args:
         data: A file, a folder of files or a table in memory, or a sequence of these.
         scratch: The folder in which tables in memory are saved as Parquet.
-        columns: For each role that should not be found by its usual name, a column's name or its
-            position from 1. An empty name ignores the role.
+        given_names: Names that the user gave to columns. They help to find the header.
     """
-    given = {role: str(name).strip() for role, name in (columns or {}).items()}
-    check_roles(given)
     parts = data if isinstance(data, Sequence) and not isinstance(data, str | bytes) else [data]
-    sources = [Source.of(table, given) for part in parts for table in _tables(part, scratch, given)]
-    if not sources:
-        raise UserError("No data was given. Pass a ratings file, a folder or a data frame.")
+    tables = [table for part in parts for table in _tables(part, scratch, given_names)]
+    if not tables:
+        raise UserError("No data was given. Pass a file, a folder or a data frame.")
+    return tables
+
+
+def open_sources(data: Data, scratch: Place, options: ReadOptions) -> list[Source]:
+    """Open tables of ratings or events, and find their columns."""
+    check_roles(options.columns)
+    tables = open_tables(data, scratch, options.columns.values())
+    sources = [Source.of(table, options.columns) for table in tables]
     examples = {source.has_ratings: source.label for source in sources}
     if len(examples) == 2:
         raise UserError(
@@ -45,7 +51,7 @@ def open_sources(data: Data, scratch: Place, columns: Mapping[str, str] | None =
     return sources
 
 
-def _tables(part: PathLike | Frame, scratch: Place, given: Mapping[str, str]) -> list[Table]:
+def _tables(part: PathLike | Frame, scratch: Place, given: Collection[str]) -> list[Table]:
     if not isinstance(part, str | os.PathLike | Place):
         label = f"the {type(part).__name__}"
         return [ParquetTable.open(save_frame(part, scratch), label)]
@@ -65,7 +71,7 @@ def _tables(part: PathLike | Frame, scratch: Place, given: Mapping[str, str]) ->
     return tables
 
 
-def _open_file(file: Place, given: Mapping[str, str]) -> Table:
+def _open_file(file: Place, given: Collection[str]) -> Table:
     """Choose the reader for a file's format."""
     try:
         with file.open() as stream:
@@ -76,7 +82,7 @@ def _open_file(file: Place, given: Mapping[str, str]) -> Table:
         raise NoRowsError(str(file), "is empty")
     if magic == b"PAR1" or file.name.lower().rpartition(".")[2] in _PARQUET_EXTENSIONS:
         return ParquetTable.open(file, str(file))
-    return TextTable.open(file, str(file), given.values())
+    return TextTable.open(file, str(file), given)
 
 
 def _files_in(folder: Place) -> list[Place]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -25,13 +26,14 @@ def check_output(out: Place) -> None:
         raise UserError(f"The name of {out} does not give a format. End it with .parquet, .csv or .tsv.")
 
 
-def write_table(batches: Iterable[pa.RecordBatch], schema: pa.Schema, out: Place) -> int:
-    """Stream batches to a file that appears only once it is whole, and return the number of rows."""
+def write_table(batches: Iterable[pa.RecordBatch], out: Place) -> int:
+    """Stream one batch or more to a file that appears only once it is whole, and count the rows."""
     check_output(out)
     separator = _SEPARATORS.get(_extension(out))
-    rows = 0
-    with out.writing() as path, _writer(path, schema, separator) as writer:
-        for batch in batches:
+    rows, rest = 0, iter(batches)
+    first = next(rest)
+    with out.writing() as path, _writer(path, first.schema, separator) as writer:
+        for batch in chain([first], rest):
             writer.write_batch(_without_formulas(batch) if separator else batch)
             rows += len(batch)
     return rows

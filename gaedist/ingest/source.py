@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from gaedist.errors import UserError
 from gaedist.ingest.columns import choose_columns, column_name
+from gaedist.ingest.options import Meaning
 from gaedist.ingest.table import Chunk, Span, Table
 from gaedist.ingest.times import IGNORE_TIMES, DateOrder, as_times, date_orders, settle_order
 from gaedist.ingest.values import BadValueError, as_ids, as_ratings, refuse, tidy
@@ -28,12 +29,14 @@ _IF_EMPTY = {
 
 class Batch(NamedTuple):
     rows: pa.RecordBatch
-    """``user`` and ``item`` (int64 or string) and, if the source has them, ``rating`` (finite float32)
-    and ``time`` (int64 microseconds since 1970). No nulls; may have no rows."""
+    """``user`` and ``item`` and, if the source has them, ``rating`` (finite float32) or ``weight`` (float32
+    above 0), ``time`` (int64 microseconds since 1970) and ``text``. No nulls; may have no rows.
+
+    An id is its text. Ids are int64 or string, and the type may change from batch to batch."""
     bytes_read: int
     """This batch's share of ``Piece.size``."""
-    empty_rows: int
-    """Blank rows that were skipped."""
+    skipped: dict[str, int]
+    """Rows that were left out, by reason."""
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,36 @@ class Source:
         return cls(table, tuple(columns.items()), date_order)
 
     @property
-    def file(self) -> Place:
-        return self.table.file
+    def files(self) -> list[Place]:
+        """Many small files of one format are one source."""
+        return [self.table.file]
+
+    def identity(self) -> list[dict[str, object]]:
+        """What is read from which content, with an entry for each file."""
+        return [{**file, "columns": dict(self.columns)} for file in self.table.identity()]
+
+    @property
+    def meaning(self) -> Meaning:
+        return "ratings" if self.has_ratings else "clicks"
+
+    @property
+    def integer_ids(self) -> dict[str, bool]:
+        """For ``user`` and ``item``, whether the file stores numbers."""
+        schema = next(self.pieces()[0].batches()).rows.schema
+        return {role: schema.field(role).type == pa.int64() for role in ("user", "item")}
+
+    @property
+    def takes_ratings_from_training(self) -> bool:
+        """Whether these are bare pairs that have their ratings in the training data, as Netflix's probe."""
+        return False
+
+    @property
+    def has_weights(self) -> bool:
+        return "count" in dict(self.columns)
+
+    @property
+    def has_text(self) -> bool:
+        return "text" in dict(self.columns)
 
     @property
     def label(self) -> str:
@@ -91,7 +122,7 @@ class Piece:
         reported = 0
         for chunk in chunks:
             rows = self._check(chunk)
-            yield Batch(rows, chunk.bytes_read - reported, len(chunk.columns[0]) - len(rows))
+            yield Batch(rows, chunk.bytes_read - reported, {"empty_rows": len(chunk.columns[0]) - len(rows)})
             reported = chunk.bytes_read
 
     def _check(self, chunk: Chunk) -> pa.RecordBatch:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 
@@ -14,6 +14,9 @@ from gaedist.storage import Place
 
 PREVIEW_ROWS = 100
 MAX_COLUMNS = 10_000
+
+Kind = Literal["id", "title", "number", "category", "list", "counts", "text", "ignored"]
+"""A ``list`` cell is an Arrow list, or has ``|`` between its values. A ``counts`` cell: ``17:2 40:1``."""
 
 
 class NoRowsError(UserError):
@@ -51,6 +54,8 @@ class Table(ABC):
     """None without a header."""
     preview: tuple[tuple[str, ...], ...]
     """The first rows as text, at least one, all of the same width."""
+    kinds: tuple[Kind, ...] | None = field(default=None, kw_only=True)
+    """For each column, what a published layout says that it holds. Links are named source and target."""
 
     @property
     def width(self) -> int:
@@ -67,6 +72,15 @@ class Table(ABC):
     @abstractmethod
     def chunks(self, span: Span, positions: Sequence[int]) -> Iterator[Chunk]:
         """Stream the columns at these positions, which count from 0."""
+
+    def read(self, positions: Sequence[int]) -> Iterator[Chunk]:
+        """Stream all rows. Cells of text files are bytes, for ``values.tidy``; blank lines are empty rows."""
+        for span in self.spans():
+            yield from self.chunks(span, positions)
+
+    def identity(self) -> list[dict[str, object]]:
+        """Of each file's content. A file may move or be renamed."""
+        return [{"size": self.file.size(), "checksum": self.file.checksum()}]
 
     def locate(self, row: int) -> str:
         return f"{self.label}, row {row:,}"

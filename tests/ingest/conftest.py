@@ -1,7 +1,7 @@
 import pytest
 
 from gaedist.errors import UserError
-from gaedist.ingest import open_sources
+from gaedist.ingest import ReadOptions, open_sources
 from gaedist.storage import place
 
 
@@ -15,7 +15,7 @@ class Reader:
         if isinstance(data, str | bytes):
             (self.folder / name).write_bytes(data.encode() if isinstance(data, str) else data)
             data = self.folder / name
-        return open_sources(data, place(self.folder / "scratch"), columns)
+        return open_sources(data, place(self.folder / "scratch"), ReadOptions(columns=columns))
 
     def batches(self, data, **options):
         pieces = [piece for source in self.sources(data, **options) for piece in source.pieces()]

@@ -13,13 +13,13 @@ BATCH = pa.record_batch({"user": IDS, "item": range(len(IDS))})
 
 @pytest.mark.parametrize("name", ["out.csv", "out.TSV", "out.parquet"])
 def test_ids_come_back_unchanged(read, tmp_path, name):
-    assert write_table([BATCH, BATCH], BATCH.schema, place(tmp_path / name)) == 2 * len(IDS)
+    assert write_table([BATCH, BATCH], place(tmp_path / name)) == 2 * len(IDS)
 
     assert [user for user, _ in read.rows(tmp_path / name)] == IDS * 2
 
 
 def test_no_cell_is_a_formula(tmp_path):
-    write_table([BATCH], BATCH.schema, place(tmp_path / "out.csv"))
+    write_table([BATCH], place(tmp_path / "out.csv"))
 
     cells = [row[0] for row in csv.reader((tmp_path / "out.csv").read_text().splitlines())]
 
@@ -32,7 +32,7 @@ def test_a_failed_write_leaves_nothing(tmp_path):
         raise RuntimeError
 
     with pytest.raises(RuntimeError):
-        write_table(batches(), BATCH.schema, place(tmp_path / "out.csv"))
+        write_table(batches(), place(tmp_path / "out.csv"))
 
     assert not list(tmp_path.iterdir())
 

@@ -35,7 +35,7 @@ def test_what_gaedist_writes_it_reads_back(read, rows, extension):
     batch = pa.record_batch(list(map(list, zip(*rows, strict=True))), names=["user", "item", "rating"])
     out = read.folder / f"out.{extension}"
 
-    write_table([batch], batch.schema, place(out))
+    write_table([batch], place(out))
 
     assert read.rows(out) == rows
 

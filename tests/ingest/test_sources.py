@@ -40,7 +40,7 @@ def test_polars_strings_and_categories(read):
 def test_a_frame_is_identified_by_its_content(read):
     whole, chunked, other = read.sources([TABLE, pa.concat_tables([TABLE[:1], TABLE[1:]]), TABLE[:1]])
 
-    assert whole.file.checksum() == chunked.file.checksum() != other.file.checksum()
+    assert whole.identity() == chunked.identity() != other.identity()
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,7 @@ def test_a_bad_file_is_named_with_its_cause(read, content, cause):
 def test_blank_rows_are_counted(read):
     (batch,) = read.batches(HEADER + "1,2,3\n\n,,\n \n4,5,1\n")
 
-    assert (len(batch.rows), batch.empty_rows) == (2, 3)
+    assert (len(batch.rows), batch.skipped["empty_rows"]) == (2, 3)
 
 
 @pytest.mark.parametrize("sentence", ["Well, then,\nfine. ", "Well, then, fine. "])
