@@ -65,5 +65,9 @@ def partition_file(folder: Place, relation: str, partition: int) -> Place:
     return folder / f"{relation}-{partition:05}.arrow"
 
 
+def degrees_file(folder: Place, node_set: str) -> Place:
+    return folder / f"{node_set}-degrees.arrow"
+
+
 def test_file(folder: Place) -> Place:
     return folder / "test.parquet"

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import torch
 
 from gaedist.graph.arrow_files import map_batch
-from gaedist.graph.format import GraphInfo, info_file, partition_file, test_file
+from gaedist.graph.format import GraphInfo, degrees_file, info_file, partition_file, test_file
 from gaedist.graph.ids import IdMap
 from gaedist.ops import Edges, Key, copy_runs, kernels, stable_order
 from gaedist.ops.random import SPAN
@@ -65,6 +65,15 @@ class Graph:
 
     def degrees_in(self, partition: int) -> np.ndarray:
         return np.diff(self._partition(partition).offsets)
+
+    def item_degrees(self) -> np.ndarray:
+        """Each item's number of training edges: int64 (items,). Held-out edges do not count."""
+        if (file := degrees_file(self.folder, "items")).is_file():
+            return map_batch(file)["edges"].to_numpy().astype(np.int64)
+        degrees = np.zeros(self.items.count, np.int64)
+        for _, columns in map(self._partition, range(len(self.relation.edges))):
+            degrees += np.bincount(columns["item"][columns["split"] == 0], minlength=len(degrees))
+        return degrees
 
     def valid_users_in(self, partition: int) -> np.ndarray:
         offsets, columns = self._partition(partition)
