@@ -1,0 +1,169 @@
+"""A features file as its ids and its other columns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gaedist.config import suggest
+from gaedist.errors import UserError
+from gaedist.ingest.columns import role_of, simplify
+from gaedist.ingest.side.files import TEXT, Matrix, joined, read_columns
+from gaedist.ingest.side.options import Kind
+from gaedist.ingest.table import Table
+
+_ROW_NUMBERS = re.compile(r"|index|unnamed0|indexlevel\d+")
+
+
+class Column(NamedTuple):
+    name: str
+    cells: Any  # an Arrow array, or the values of a Matrix
+    kind: Kind | None  # if the user or a published layout says
+
+
+class Sheet(NamedTuple):
+    label: str
+    id_name: str | None  # None where a row's number is its id
+    ids: pa.Array  # text
+    columns: list[Column]
+    rows_without_id: int = 0
+
+
+def read_sheets(files: Sequence[Table | Matrix], node_set: str, given: Mapping[str, Kind]) -> list[Sheet]:
+    """Files that are parts of one table become one sheet. No two columns get the same name."""
+    known = [each for file in files if isinstance(file, Table) for each in enumerate(_names(file, node_set))]
+    for key in given:
+        if files and not any(_matches(key, name, at) for at, name in known):
+            raise UserError(
+                f"The setting side.{node_set}.{key} names no column of {files[0].label}. "
+                + suggest(key, [name for _, name in known[:30]])
+            )
+    groups: list[list[Sheet]] = []
+    for file in files:
+        sheet = _of_matrix(file) if isinstance(file, Matrix) else _of_table(file, node_set, given)
+        if group := next((group for group in groups if _continues(sheet, group[0])), None):
+            group.append(sheet)
+        else:
+            groups.append([sheet])
+    taken: set[str] = set()
+    return [sheet._replace(columns=_named_apart(sheet.columns, taken)) for sheet in map(_stacked, groups)]
+
+
+def _of_matrix(matrix: Matrix) -> Sheet:
+    """A row of zeros describes nothing: it pads the matrix where ids have gaps."""
+    rows = np.flatnonzero((matrix.values != 0).sum(axis=1))
+    values = matrix.values if len(rows) == matrix.values.shape[0] else matrix.values[rows]
+    name = matrix.file.name[: -len(".npy")] if matrix.file else "matrix"
+    return Sheet(matrix.label, None, pa.array(rows).cast(TEXT), [Column(name, values, "vector")])
+
+
+def _of_table(table: Table, node_set: str, given: Mapping[str, Kind]) -> Sheet:
+    names = _names(table, node_set)
+    kinds: list[Kind | None] = list(table.kinds or [None] * table.width)
+    if "id" in given.values():
+        kinds = [None if kind == "id" else kind for kind in kinds]
+    for key, kind in sorted(given.items(), key=lambda each: "*" not in each[0]):
+        kinds = [kind if _matches(key, names[at], at) else old for at, old in enumerate(kinds)]
+    id_at = kinds.index("id") if "id" in kinds else _id_position(names, node_set)
+    others = [at for at, kind in enumerate(kinds) if at != id_at and kind not in ("id", "ignored")]
+    if "title" not in kinds:
+        ranks = {at: _title_rank(names[at], node_set) for at in others if kinds[at] is None}
+        if titled := sorted((rank, at) for at, rank in ranks.items() if rank is not None):
+            kinds[titled[0][1]] = "title"
+    (ids, *cells), lost = read_columns(table, [id_at], others, _has_unseen_header(table, node_set))
+    columns = [Column(names[at], each, kinds[at]) for at, each in zip(others, cells, strict=True)]
+    return Sheet(table.label, names[id_at], ids, columns, lost)
+
+
+def _names(table: Table, node_set: str) -> Sequence[str]:
+    if _has_unseen_header(table, node_set):
+        return table.preview[0]
+    return table.names or [f"column {at + 1}" for at in range(table.width)]
+
+
+def _has_unseen_header(table: Table, node_set: str) -> bool:
+    """Features may be all text, and their names numbers, so a header need not stand out from its rows."""
+    if table.names:
+        return False
+    first, *below = table.preview
+
+    def has_digit(cell: str) -> bool:
+        return any(map(str.isdigit, cell))
+
+    return (
+        any(_is_id_name(cell, node_set) for cell in first[:2])
+        or (not has_digit("".join(first)) and any(_title_rank(cell, node_set) is not None for cell in first))
+        or (not has_digit(first[0]) and bool(below) and all(has_digit(row[0]) for row in below))
+    )
+
+
+def _is_id_name(name: str, node_set: str) -> bool:
+    return simplify(name) == "id" or role_of(name) == node_set.removesuffix("s")
+
+
+def _id_position(names: Sequence[str], node_set: str) -> int:
+    """``item_id`` before ``id``, and that before ``artist_id``, which may describe the item."""
+    own = node_set.removesuffix("s")
+    simple = [simplify(name) for name in names]
+    usual = [at for at, name in enumerate(names) if _is_id_name(name, node_set)]
+    first = next((at for at, name in enumerate(simple) if not _ROW_NUMBERS.fullmatch(name)), 0)
+    choices = [
+        *(at for best in (f"{own}id", own, "id", "parentasin") for at in usual if simple[at] == best),
+        *([first] if simple[first].endswith("id") and role_of(names[first]) is None else []),
+        *(at for at in usual if simple[at].endswith(("id", "asin", "isbn", "sku"))),
+        *(at for at in usual if at == first),
+    ]
+    # A first column without a name is a frame's index, which holds the ids if no other column does.
+    return choices[0] if choices else 0
+
+
+def _title_rank(name: str, node_set: str) -> int | None:
+    """Lower for a likelier name: ``title``, then ``movie_title``, ``name`` and ``movie_name``."""
+    simple = simplify(name)
+    for rank, ending in enumerate(("title", "name")):
+        noun = simple.removesuffix(ending)
+        if simple.endswith(ending) and (noun in ("", "primary", "display") or _is_id_name(noun, node_set)):
+            return 2 * rank + bool(noun)
+    return None
+
+
+def _matches(key: str, name: str, position: int) -> bool:
+    pattern = "*".join(map(simplify, key.split("*")))
+    return key == str(position + 1) or fnmatchcase(simplify(name), pattern)
+
+
+def _continues(sheet: Sheet, earlier: Sheet) -> bool:
+    """The same columns for other ids. For the same ids they are other features, as two embeddings are."""
+    if sheet.id_name is None or [each.name for each in sheet.columns] != [e.name for e in earlier.columns]:
+        return False
+    return 2 * pc.is_in(sheet.ids, earlier.ids).true_count <= min(len(sheet.ids), len(earlier.ids))
+
+
+def _stacked(parts: Sequence[Sheet]) -> Sheet:
+    if len(parts) == 1:
+        return parts[0]
+    columns = [
+        same[0]._replace(cells=joined([column.cells for column in same]))
+        for same in zip(*(part.columns for part in parts), strict=True)
+    ]
+    return parts[0]._replace(
+        ids=joined([part.ids for part in parts]),
+        columns=columns,
+        rows_without_id=sum(part.rows_without_id for part in parts),
+    )
+
+
+def _named_apart(columns: Iterable[Column], taken: set[str]) -> list[Column]:
+    renamed = []
+    for column in columns:
+        names = (f"{column.name} ({number})" if number > 1 else column.name for number in count(1))
+        renamed.append(column._replace(name=next(name for name in names if name not in taken)))
+        taken.add(renamed[-1].name)
+    return renamed
