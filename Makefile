@@ -9,7 +9,7 @@ BIN := .venv/bin
 OFFLINE := $(BIN)/python -m tests.support.offline
 CONDA_FORGE := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 
-.PHONY: demo test test-cluster lint benchmark
+.PHONY: demo test test-cluster lint benchmark gpu
 
 demo: .venv/installed
 	$(BIN)/gaedist demo
@@ -28,6 +28,9 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed $(WORK)/pyg/installed $(WORK)/dgl/installed
 	$(BIN)/python benchmarks/time_to_rmse.py $(WORK)
+
+gpu: .venv/installed-dev
+	$(BIN)/python benchmarks/gpu.py --work $(WORK)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

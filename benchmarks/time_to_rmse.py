@@ -12,10 +12,13 @@ from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import pyarrow.parquet as pq
 from measure import ROOT, generated, measure, show
 
 import gaedist
+from gaedist.parallel.group import Group
+from gaedist.runs import Run
+from gaedist.sampling import own_users, sweep
+from gaedist.storage import place
 
 RUNG = 1.2
 PEER_SECONDS = 60
@@ -37,15 +40,24 @@ def time_to(target: float, trial: Trial, budget: float) -> float | None:
     return enough and trial(enough)[1]
 
 
+def encoding_seconds(folder: str, gpu: bool) -> float:
+    """For the codes of all users, which the peers have at hand when training ends."""
+    run, group = Run.open(place(folder)), Group.alone(gpu)
+    graph = run.graph()
+    head, users = run.head("rating", graph, group), own_users(graph, group)
+    next(sweep(graph, group, users[:1]))  # loading, to a GPU too, is left out for all sides
+    began = time.perf_counter()
+    for _, rows in sweep(graph, group, users):
+        head.codes(rows.edges).sum().item()
+    return time.perf_counter() - began
+
+
 @cache
-def ours(data: Path, epochs: float) -> tuple[float, float]:
-    everyone = pq.read_table(data / "train.parquet").group_by("user").aggregate([("item", "min")])
+def ours(data: Path, epochs: float, gpu: bool = False) -> tuple[float, float]:
     with TemporaryDirectory() as run:
-        options = {"config": ROOT / "configs/fast.yaml", "set": {"train.epochs": epochs}}
+        options = {"config": ROOT / "configs/fast.yaml", "set": {"train.epochs": epochs}, "gpu": gpu}
         report = gaedist.train(data / "train.parquet", run, test=data / "test.parquet", **options)
-        began = time.perf_counter()
-        gaedist.predict(run, everyone.select(["user", "item_min"]).rename_columns(["user", "item"]))
-        seconds = report["train_seconds"] + time.perf_counter() - began
+        seconds = report["train_seconds"] + encoding_seconds(run, gpu)
     show(
         side="gaedist",
         epochs=epochs,

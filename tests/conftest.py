@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import torch
 from hypothesis import settings
 
 import gaedist
@@ -15,10 +16,17 @@ settings.load_profile("seeded")
 
 os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "AWS_EC2_METADATA_DISABLED": "true"}
 os.environ.pop("RAY_ADDRESS", None)
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # Triton then runs its kernels on the CPU
 
 
 def pytest_report_header():
     return "network: loopback only" if offline.is_offline() else "network: open"
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
 
 
 def pytest_collection_modifyitems(items):

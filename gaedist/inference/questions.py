@@ -1,6 +1,6 @@
 """Pairs to score, grouped by user, each group with the edges that its encoder may see."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ from gaedist.sampling import sweep
 SCORES_PER_CHECK = 10**8
 """Validation ranks all items for as many users as this allows, within the bounds below."""
 RANKED_USERS = 1000, 10_000
+KEPT_EDGES = 6_000_000
+"""Up to this many a worker, the validating users' edges stay in memory between checks."""
 
 
 class Question(NamedTuple):
@@ -77,10 +79,19 @@ class Validation:
         ranked = np.clip(SCORES_PER_CHECK // graph.items.count, *RANKED_USERS)
         draws = Key.of("ranked users").uniform(torch.from_numpy(self._users)).numpy()
         self._ranked_users = self._users[draws * graph.relation.valid_sources < ranked]
+        edges = sum(group.gather(int(graph.degrees(self._users).sum())))
+        self._kept: dict[bool, list[Question]] | None = {} if edges <= KEPT_EDGES * group.size else None
 
-    def questions(self, to_rank: bool) -> Iterator[Question]:
-        for _, rows in sweep(self.graph, self.group, self._ranked_users if to_rank else self._users):
-            yield Question(rows.without(rows.held_out), rows.without(1 - rows.held_out))
+    def questions(self, to_rank: bool) -> Iterable[Question]:
+        fresh = (
+            Question(rows.without(rows.held_out), rows.without(1 - rows.held_out))
+            for _, rows in sweep(self.graph, self.group, self._ranked_users if to_rank else self._users)
+        )
+        if self._kept is None:
+            return fresh
+        if to_rank not in self._kept:
+            self._kept[to_rank] = list(fresh)
+        return self._kept[to_rank]
 
 
 def search(ascending: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:

@@ -6,9 +6,7 @@ from torch import Tensor
 from gaedist.graph.format import RatingScale
 from gaedist.inference.questions import Question
 from gaedist.models import Head
-from gaedist.ops import Edges, kernels
-
-TILE_USERS, TILE_ITEMS = 512, 2048  # a tile of scores is searched while it is still in the cache
+from gaedist.ops import Edges, kernels, portions
 
 
 @torch.no_grad()
@@ -41,12 +39,13 @@ class Lister:
         codes = head.codes(seen)
         scores = codes.new_full((len(codes), self.length), -torch.inf)
         items = torch.full_like(scores, -1, dtype=torch.int64)
-        tile_items = TILE_ITEMS * max(TILE_USERS // max(len(codes), 1), 1)
+        _, tile_users, tile_items, _ = portions(codes.device)
+        tile_items *= max(tile_users // max(len(codes), 1), 1)
+        cuts = [*range(0, len(codes), tile_users), len(codes)]
         for first_item, block in head.items.table.blocks():
             block = block[: head.items.nodes - first_item]  # without the row for unknown items
-            for first_user in range(0, len(codes), TILE_USERS):
-                users = slice(first_user, min(first_user + TILE_USERS, len(codes)))
-                theirs = seen.span(users.start, users.stop)
+            for first_user, theirs in zip(cuts, seen.spans(cuts), strict=False):
+                users = slice(first_user, first_user + tile_users)
                 for start in range(0, len(block), tile_items):
                     tile = codes[users] @ block[start : start + tile_items].T
                     kernels(tile).keep_best(tile, first_item + start, theirs, scores[users], items[users])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gaedist.graph import Graph
-from gaedist.ops import ColumnRules, Edges, Key, RowState, kernels
+from gaedist.ops import ColumnRules, Edges, Key, RowState, kernels, read_as_bfloat16
 from gaedist.parallel.group import Group
 from gaedist.parallel.table import Table, TableSettings
 
@@ -64,7 +64,8 @@ class Embedding(nn.Module):
         self.table = Table(self.nodes + 1, k + len(extra), layout.group, replicated)
         self._ones = self._columns([0] * k + [kind == "one" for kind in extra])
         self._scales = self._columns([scale] * k + [0] * len(extra))
-        self._rates = rate * (1 - self._ones)
+        self._free = 1 - self._ones
+        self._rates, self._is_rounded = rate * self._free, layout.tables.precision == "bfloat16"
         self.register_buffer(
             "spread", self._columns([scale**2] * k + [1 if kind == "one" else 0.1 for kind in extra])
         )
@@ -91,7 +92,10 @@ class Embedding(nn.Module):
         if key is None:
             return self.table.lookup(*(each.clamp(max=self.nodes) for each in ids))
         self._key = key
-        return self.table.borrow(self._draw, *ids)
+        rows, positions = self.table.borrow(self._draw, *ids)
+        if self._is_rounded:
+            read_as_bfloat16(rows)
+        return rows, positions
 
     def neighbours(self, key: Key | None, *edge_sets: Edges) -> list[Neighbours]:
         rows, positions = self(key, *(edges.targets for edges in edge_sets))
@@ -102,20 +106,25 @@ class Embedding(nn.Module):
 
     def gram(self) -> Tensor:
         """V'V over all rows, for a training step. A large table estimates it from a sample."""
-        rows = self.table.values if self.is_small else self.table.values[self._sample()]
+        rows = self.table.values
+        if not self.is_small:
+            sample = self._sample()
+            rows = rows[sample] * (sample >= 0)[:, None]
         self._gram = self.table.group.sum(rows.T @ rows * self._stride()).requires_grad_()
         return self._gram
 
-    def prepare(self, rate: float, share: float, error: Tensor) -> None:
+    def prepare(self, rate: float | Tensor, share: float, error: Tensor) -> None:
         """Set the rules of a step that sees this ``share`` of the data, at this mean squared error."""
-        free = 1 - self._ones
-        weight = self.prior.strength * share * (error if self.prior.learned else 1)
-        decay = weight * (free / self.spread if self.prior.learned else free)
+        pull, rates = self._free * (self.prior.strength * share), rate * self._rates
+        if not self.prior.learned:
+            self._rules = ColumnRules(rates, pull, error * pull + 1e-12, torch.zeros_like(pull))
+            return
         # A squared gradient is about the error times the curvature, which is what a posterior needs.
-        noise = weight * error * free * self.prior.learned
-        self._rules = ColumnRules(rate * self._rates, decay, damping=error * decay + 1e-12, noise=noise)
+        pull = pull * error
+        decay = pull / self.spread
+        self._rules = ColumnRules(rates, decay, damping=error * decay + 1e-12, noise=pull * error)
 
-    def update(self, step: int) -> Tensor:
+    def update(self, step: int | Tensor) -> Tensor:
         """Learn from the step's gradients. Returns sums for ``observe``, to be added up over workers."""
         rows, gradients = self._rows_to_update(*self.table.collect())
         if self._gram is not None:
@@ -136,21 +145,21 @@ class Embedding(nn.Module):
             self.spread.lerp_(mean_square.clamp(min=1e-6), 1 - PRIOR_MEMORY)
 
     def _rows_to_update(self, rows: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:
-        """All of a small table; of a large one, those with a gradient and the sample."""
+        """All of a small table; of a large one, those with a gradient and the sample. Others become -1."""
         if self.is_small:
             if len(rows) == len(self.table.owned):
                 return rows, gradients
-            extra = torch.arange(len(self.table.owned), device=rows.device)
-        else:
-            moved = gradients.abs().sum(1) != 0
-            rows, gradients = rows[moved], gradients[moved]
-            if self._gram is None:
-                return rows, gradients
-            extra = self._sample()
-        union, positions = kernels(gradients).distinct(torch.cat([rows, extra]))
-        padded = gradients.new_zeros(len(union), self.table.width)
-        padded[positions[: len(rows)]] = gradients
-        return union, padded
+            every = torch.arange(len(self.table.owned), device=rows.device)
+            return every, torch.zeros_like(self.table.values).index_copy_(0, rows, gradients)
+        rows_that_move = torch.where(gradients.abs().sum(1) != 0, rows, -1)
+        if self._gram is None:
+            return rows_that_move, gradients
+        sample = self._sample()
+        is_among = (
+            torch.cat([rows_that_move, rows.new_full((1,), -1)])[torch.searchsorted(rows, sample)] == sample
+        )
+        idle = gradients.new_zeros(len(sample), self.table.width)
+        return torch.cat([rows_that_move, sample.masked_fill(is_among, -1)]), torch.cat([gradients, idle])
 
     def _draw(self, rows: Tensor) -> Tensor:
         return kernels(rows).draw(self.state, rows, self.table.owned.start, self._rules, self._key)
@@ -159,10 +168,14 @@ class Embedding(nn.Module):
         return 1 if self.is_small else -(-self.table.count // GRAM_SAMPLE_ROWS)
 
     def _sample(self) -> Tensor:
-        """Positions of this owner's rows in the step's evenly spaced sample. Rows lie in hash order."""
+        """Positions of this owner's rows in the step's evenly spaced sample. Rows lie in hash order.
+
+        The last may be -1, for none: the shape must not depend on the step.
+        """
         owned, stride = self.table.owned, self._stride()
-        first = min((self._key.bits - owned.start) % stride, len(owned))
-        return torch.arange(first, len(owned), stride, device=self._ones.device)
+        sample = torch.arange(0, len(owned), stride, device=self._ones.device)
+        sample = sample + (self._key.salted - owned.start) % stride
+        return sample.masked_fill(sample >= len(owned), -1)
 
     def _columns(self, values: Sequence[float]) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.table.values.device)

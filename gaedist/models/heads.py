@@ -86,7 +86,7 @@ class RankingHead(TrainedHead):
         # The squared scores of all items add up to z'(V'V)z, so no negatives need to be sampled.
         everywhere = ((codes.T @ codes) * self.items.gram()).sum()
         on_seen, on_asked = dots(seen.edges, codes, seen.rows), dots(asked.edges, codes, asked.rows)
-        count = codes.new_tensor(len(on_asked))
+        count = asked.edges.offsets[-1].float()
         return everywhere - on_seen @ on_seen - 2 * on_asked.sum() + count, count
 
 

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, ClassVar, Self
 
+import torch
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from gaedist.config import Settings, suggest
@@ -42,6 +43,12 @@ class Model(Settings):
 
     def head(self, task: Task, layout: Layout) -> Head:
         raise NotImplementedError
+
+    def build(self, task: Task, layout: Layout, seed: int = 0) -> Head:
+        """The head on the workers' device. Dense weights are drawn on the CPU, so all devices start alike."""
+        with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+            torch.default_generator.manual_seed(seed)
+            return self.head(task, layout).to(layout.group.device)
 
     def space(self, task: Task, l2: float | None) -> dict[str, Any]:
         """What ``tune`` searches for a head whose λ is ``l2`` by default."""

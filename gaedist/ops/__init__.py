@@ -1,7 +1,7 @@
 """The kernels: the only code with one version per device."""
 
-from gaedist.ops.autograd import dots, pool, pool_errors, spread
-from gaedist.ops.backends import kernels
+from gaedist.ops.autograd import dots, pool, pool_errors, read_as_bfloat16, spread
+from gaedist.ops.backends import kernels, portions
 from gaedist.ops.cpu.jit import use_threads
 from gaedist.ops.cpu.sorting import copy_runs, hash_texts, stable_order
 from gaedist.ops.random import Key
@@ -18,6 +18,8 @@ __all__ = [
     "kernels",
     "pool",
     "pool_errors",
+    "portions",
+    "read_as_bfloat16",
     "spread",
     "stable_order",
     "use_threads",

@@ -29,44 +29,54 @@ def pool_errors(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
     return _PoolErrors.apply(edges, codes, rows)
 
 
-def _row_gradient(edges: Edges, weights: Tensor, codes: Tensor, rows: Tensor) -> Tensor | None:
+def read_as_bfloat16(rows: Tensor) -> None:
+    """From now on the kernels read these rows rounded to half their size. Sums and gradients stay float32."""
+    rounded = rows.detach().bfloat16()
+    rows.rounded = rounded.float() if rows.is_cpu else rounded  # type: ignore[attr-defined]
+
+
+def _as_read(rows: Tensor) -> Tensor:
+    return getattr(rows, "rounded", rows)
+
+
+def _row_gradient(edges: Edges, terms: list[tuple[Tensor, Tensor]], rows: Tensor) -> Tensor | None:
     """Spread into ``rows.grad`` where there is one: a fresh table for each call would cost more."""
     if not rows.requires_grad:
         return None
     if rows.is_leaf and rows.grad is not None:
-        kernels(rows).spread(edges, weights, codes, rows.grad)
+        kernels(rows).spread(edges, terms, rows.grad)
         return None
     gradient = rows.new_zeros(rows.shape)
-    kernels(rows).spread(edges, weights, codes, gradient)
+    kernels(rows).spread(edges, terms, gradient)
     return gradient
 
 
 class _Dots(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
-        ctx.edges = edges
+        ctx.edges, ctx.read = edges, _as_read(rows)
         ctx.save_for_backward(codes, rows)
-        return kernels(rows).dots(edges, codes, rows)
+        return kernels(rows).dots(edges, codes, ctx.read)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         codes, rows = ctx.saved_tensors
-        for_codes = kernels(rows).pool(ctx.edges, upstream, rows) if ctx.needs_input_grad[1] else None
-        return None, for_codes, _row_gradient(ctx.edges, upstream[None], codes[None], rows)
+        for_codes = kernels(rows).pool(ctx.edges, upstream, ctx.read) if ctx.needs_input_grad[1] else None
+        return None, for_codes, _row_gradient(ctx.edges, [(upstream, codes)], rows)
 
 
 class _Pool(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, edges: Edges, weights: Tensor, rows: Tensor) -> Tensor:
-        ctx.edges = edges
+        ctx.edges, ctx.read = edges, _as_read(rows)
         ctx.save_for_backward(weights, rows)
-        return kernels(rows).pool(edges, weights, rows)
+        return kernels(rows).pool(edges, weights, ctx.read)
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         weights, rows = ctx.saved_tensors
-        for_weights = kernels(rows).dots(ctx.edges, upstream, rows) if ctx.needs_input_grad[1] else None
-        return None, for_weights, _row_gradient(ctx.edges, weights[None], upstream[None], rows)
+        for_weights = kernels(rows).dots(ctx.edges, upstream, ctx.read) if ctx.needs_input_grad[1] else None
+        return None, for_weights, _row_gradient(ctx.edges, [(weights, upstream)], rows)
 
 
 class _Spread(torch.autograd.Function):
@@ -75,7 +85,7 @@ class _Spread(torch.autograd.Function):
         ctx.edges = edges
         ctx.save_for_backward(weights, codes)
         sums = codes.new_zeros(count, codes.shape[1])
-        kernels(codes).spread(edges, weights[None], codes[None], sums)
+        kernels(codes).spread(edges, [(weights, codes)], sums)
         return sums
 
     @staticmethod
@@ -93,14 +103,13 @@ class _Spread(torch.autograd.Function):
 class _PoolErrors(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
-        errors, sums = kernels(rows).hop(edges, edges.values, codes, rows)
-        ctx.edges = edges
+        ctx.edges, ctx.read = edges, _as_read(rows)
+        errors, sums = kernels(rows).hop(edges, edges.values, codes, ctx.read)
         ctx.save_for_backward(errors, codes, rows)
         return sums
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         errors, codes, rows = ctx.saved_tensors
-        for_errors, for_codes = kernels(rows).hop(ctx.edges, None, upstream, rows)
-        terms = torch.stack([errors, for_errors]), torch.stack([upstream, codes])
-        return None, for_codes, _row_gradient(ctx.edges, *terms, rows)
+        for_errors, for_codes = kernels(rows).hop(ctx.edges, None, upstream, ctx.read)
+        return None, for_codes, _row_gradient(ctx.edges, [(errors, upstream), (for_errors, codes)], rows)

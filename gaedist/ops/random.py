@@ -1,7 +1,7 @@
 """Randomness as a pure function of a key and a global id, so that no result depends on who draws it."""
 
 import zlib
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -11,14 +11,15 @@ Integers = TypeVar("Integers", int, np.ndarray, torch.Tensor)
 
 SPAN = 2**32
 """Hashes are uniform below this. They are held in int64, which every backend has."""
+MULTIPLIERS = 0x21F0AAAD, 0x735A2D97
 
 
 @register_jitable
 def mix(bits: Integers, value: Integers | int) -> Integers:
     """Hash ``value`` into ``bits``. The same code serves Python, NumPy, PyTorch and Numba."""
     bits = (bits ^ value) & 0xFFFFFFFF
-    bits = ((bits ^ (bits >> 16)) * 0x21F0AAAD) & 0xFFFFFFFF
-    bits = ((bits ^ (bits >> 15)) * 0x735A2D97) & 0xFFFFFFFF
+    bits = ((bits ^ (bits >> 16)) * MULTIPLIERS[0]) & 0xFFFFFFFF
+    bits = ((bits ^ (bits >> 15)) * MULTIPLIERS[1]) & 0xFFFFFFFF
     return bits ^ (bits >> 15)
 
 
@@ -26,17 +27,26 @@ class Key(NamedTuple):
     """The root of some random draws, such as ``Key.of(seed, "rating", step)``."""
 
     bits: int
+    salt: Any = 0
+    """The part that changes from step to step: an int or, in a recorded step, a tensor on the device."""
 
     @classmethod
     def of(cls, *path: int | str) -> "Key":
         return cls(0).then(*path)
 
     def then(self, *path: int | str) -> "Key":
-        return Key(mix(zlib.crc32(repr((self.bits, path)).encode()), 0))
+        return Key(mix(zlib.crc32(repr((self.bits, path)).encode()), 0), self.salt)
+
+    def at(self, step: int) -> "Key":
+        return Key(self.bits, mix(step, self.bits))
+
+    @property
+    def salted(self) -> Any:
+        return self.bits ^ self.salt
 
     def hash(self, ids: Integers) -> Integers:
         """One hash for each int64 id."""
-        return mix(ids, self.bits)
+        return mix(ids, self.salted)
 
     def uniform(self, ids: torch.Tensor) -> torch.Tensor:
         """One float32 in [0, 1) for each int64 id."""

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gaedist.ops.random import Key, mix
+from gaedist.ops.random import SPAN, Key, mix
 from gaedist.ops.types import MOMENTUM_DECAY, SIGNS_PER_HASH, SQUARES_DECAY, ColumnRules, Edges, RowState
 
 
@@ -14,7 +14,7 @@ def dots(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
 
 def pool(edges: Edges, weights: Tensor, rows: Tensor) -> Tensor:
     """For each source, the weighted sum of its targets' rows. Shape (sources, width)."""
-    sums = rows.new_zeros(len(edges.sources), rows.shape[1])
+    sums = weights.new_zeros(len(edges.sources), rows.shape[1])
     return sums.index_add(0, edges.owners, weights[:, None] * rows[edges.targets])
 
 
@@ -24,12 +24,10 @@ def hop(edges: Edges, wanted: Tensor | None, codes: Tensor, rows: Tensor) -> tup
     return errors, pool(edges, errors, rows)
 
 
-def spread(edges: Edges, weights: Tensor, codes: Tensor, into: Tensor) -> None:
-    """Add each edge's weighted source code to its target's row.
-
-    Takes one or two terms at once: ``weights`` is (terms, edges), ``codes`` (terms, sources, width).
-    """
-    into.index_add_(0, edges.targets, (weights[:, :, None] * codes[:, edges.owners]).sum(0))
+def spread(edges: Edges, terms: list[tuple[Tensor, Tensor]], into: Tensor) -> None:
+    """Add each edge's weighted source code to its target's row, for one or two terms (weights, codes)."""
+    for weights, codes in terms:
+        into.index_add_(0, edges.targets, weights[:, None] * codes[edges.owners])
 
 
 def divide(edges: Edges, hidden: Tensor, bounds: Tensor, key: Key) -> tuple[Edges, Edges]:
@@ -38,15 +36,20 @@ def divide(edges: Edges, hidden: Tensor, bounds: Tensor, key: Key) -> tuple[Edge
     ``bounds`` is (sources, 2). Hashes below the first go to one set, up to the second to the other.
     """
     owners = edges.owners
-    draws = mix(key.hash(edges.sources)[owners], edges.targets.long())
-    low, high = bounds[owners].unbind(1)
+    draws = mix(key.hash(edges.sources)[owners], edges.targets.long()).masked_fill_(hidden.bool(), SPAN)
+    is_first = draws < bounds[:, 0][owners]
 
-    def keep(chosen: Tensor) -> Edges:
-        chosen = chosen & (hidden == 0)
-        degrees = torch.bincount(owners[chosen], minlength=len(edges.sources))
-        return Edges.of(edges.sources, degrees, edges.targets[chosen], edges.values[chosen])
+    def keep(is_chosen: Tensor) -> Edges:
+        chosen = is_chosen.nonzero()[:, 0]
+        offsets = torch.searchsorted(chosen, edges.offsets)
+        return Edges(edges.sources, offsets, edges.targets[chosen], edges.values[chosen])
 
-    return keep(draws < low), keep((draws >= low) & (draws < high))
+    return keep(is_first), keep((draws < bounds[:, 1][owners]) & ~is_first)
+
+
+def order(keys: Tensor) -> Tensor:
+    """The positions that sort non-negative integers, with equal ones left in order."""
+    return keys.argsort(stable=True)
 
 
 def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
@@ -60,12 +63,17 @@ def keep_best(scores: Tensor, first_item: int, seen: Edges, best: Tensor, items:
 
     Seen items are left out, ties go to the earlier item, and ``scores`` is overwritten.
     """
-    columns = seen.targets - first_item
-    inside = (columns >= 0) & (columns < scores.shape[1])
-    scores[seen.owners[inside], columns[inside]] = -torch.inf
-    numbers = first_item + torch.arange(scores.shape[1], device=items.device).expand_as(scores)
-    ranked, order = torch.cat([best, scores], 1).sort(dim=1, descending=True, stable=True)
-    items[:] = torch.cat([items, numbers], 1).gather(1, order[:, : best.shape[1]])
+    columns, width = seen.targets.long() - first_item, scores.shape[1]
+    penalties = torch.where((columns >= 0) & (columns < width), -torch.inf, 0)
+    scores.view(-1).index_add_(0, seen.owners * width + columns.clamp(0, width - 1), penalties)
+    # ``topk`` breaks ties at will, so it gets integers that order like the scores, and then by position.
+    bits = (scores + 0.0).view(torch.int32)
+    keys = (
+        (bits ^ ((bits >> 31) & 0x7FFFFFFF)).long().mul_(SPAN).sub_(torch.arange(width, device=bits.device))
+    )
+    found = keys.topk(min(best.shape[1], width)).indices
+    ranked, places = torch.cat([best, scores.gather(1, found)], 1).sort(dim=1, descending=True, stable=True)
+    items[:] = torch.cat([items, first_item + found], 1).gather(1, places[:, : best.shape[1]])
     best[:] = ranked[:, : best.shape[1]]
 
 
@@ -81,8 +89,10 @@ def draw(state: RowState, rows: Tensor, first_row: int, rules: ColumnRules, key:
     return state.values[rows] + (1 - 2 * (bits & 1)) * (rules.noise / precision).sqrt()
 
 
-def update(state: RowState, rows: Tensor, gradients: Tensor, rules: ColumnRules, step: int) -> Tensor:
-    """One step of Adam on distinct rows.
+def update(
+    state: RowState, rows: Tensor, gradients: Tensor, rules: ColumnRules, step: int | Tensor
+) -> Tensor:
+    """One step of Adam on distinct rows. Negative ones are passed over.
 
     A row that has waited gets the prior's pull for all the steps that passed. ``step`` counts from 1.
 
@@ -90,6 +100,7 @@ def update(state: RowState, rows: Tensor, gradients: Tensor, rules: ColumnRules,
         Shape (width + 1,): for each column the sum of value squared plus variance, with rows weighted
         by the steps that passed; then the sum of those weights.
     """
+    rows, gradients = rows[rows >= 0], gradients[rows >= 0]
     last, steps, updates = state.clock[rows].split(1, dim=1)
     passed = (step - last).clamp(min=1)
     steps, updates = SQUARES_DECAY * steps + passed, SQUARES_DECAY * updates + 1
@@ -98,7 +109,7 @@ def update(state: RowState, rows: Tensor, gradients: Tensor, rules: ColumnRules,
     push = kept * state.momentum[rows] + (1 - kept) * (gradients + passed * rules.decay * state.values[rows])
     precision = squares / steps + rules.damping
     values = state.values[rows] - rules.rate * push / (precision * steps / updates).sqrt()
-    clock = torch.cat([torch.full_like(last, step), steps, updates], 1)
+    clock = torch.cat([torch.zeros_like(last) + step, steps, updates], 1)
     for tensor, new in zip(state, (values, push, squares, clock), strict=True):
         tensor[rows] = new
     return torch.cat([(passed * (values.square() + rules.noise / precision)).sum(0), passed.sum(0)])

@@ -1,5 +1,7 @@
 """What the kernels take."""
 
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -33,9 +35,36 @@ class Edges(NamedTuple):
 
     def span(self, first: int, last: int) -> "Edges":
         """The sources at positions ``first`` up to ``last``, with their edges."""
-        offsets = self.offsets[first : last + 1]
-        edges = slice(int(offsets[0]), int(offsets[-1]))
-        return Edges(self.sources[first:last], offsets - offsets[0], self.targets[edges], self.values[edges])
+        return next(self.spans([first, last]))
+
+    def spans(self, cuts: list[int]) -> Iterator["Edges"]:
+        """The runs between ascending positions. The device is asked once for all of them."""
+        for (first, last), (begin, end) in zip(
+            pairwise(cuts), pairwise(self.offsets[cuts].tolist()), strict=True
+        ):
+            offsets = self.offsets[first : last + 1] - begin
+            yield Edges(self.sources[first:last], offsets, self.targets[begin:end], self.values[begin:end])
+
+    def take(self, positions: Tensor, room: int | None = None) -> tuple["Edges", Tensor]:
+        """The sources at these positions with their edges, and where those edges lie now.
+
+        With ``room``, an upper bound, no size is asked of the device. The last source then fills it with
+        edges of value 0.
+        """
+        starts = self.offsets[positions]
+        degrees = self.offsets[positions + 1] - starts
+        offsets = torch.cat([degrees.new_zeros(1), degrees.cumsum(0)])
+        count = int(offsets[-1]) if room is None else room
+        numbers = torch.arange(count, device=positions.device)
+        if room is None:
+            taken = (starts - offsets[:-1]).repeat_interleave(degrees, output_size=count).add_(numbers)
+            return Edges(self.sources[positions], offsets, self.targets[taken], self.values[taken]), taken
+        is_real, owners = numbers < offsets[-1], torch.searchsorted(offsets[1:-1], numbers, right=True)
+        taken = ((starts - offsets[:-1])[owners] + numbers) * is_real
+        offsets[-1:].fill_(room)
+        return Edges(
+            self.sources[positions], offsets, self.targets[taken], self.values[taken] * is_real
+        ), taken
 
 
 class RowState(NamedTuple):

@@ -29,13 +29,17 @@ class Group:
     def alone(cls, gpu: bool = False) -> "Group":
         if gpu and not torch.cuda.is_available():
             raise UserError("--gpu was given, but PyTorch finds no GPU here. Leave --gpu out to use the CPU.")
-        return cls(device=torch.device("cuda" if gpu else "cpu"))
+        return cls(device=torch.device("cuda", torch.cuda.current_device()) if gpu else torch.device("cpu"))
 
     @classmethod
     def joined(cls, device: torch.device) -> "Group":
         """The workers of PyTorch's default process group."""
         _calm_gloo_thread()
-        return cls(dist.get_rank(), dist.get_world_size(), device)
+        if device.type == "cuda":
+            torch.cuda.set_device(device)  # NCCL's sends and receives go by it
+        group = cls(dist.get_rank(), dist.get_world_size(), device)
+        group.sum(torch.zeros(1, device=device))  # NCCL needs all workers in the first call
+        return group
 
     @property
     def leads(self) -> bool:
@@ -49,10 +53,14 @@ class Group:
         return range(*self.bounds(count)[self.rank : self.rank + 2])
 
     def sum(self, tensor: Tensor) -> Tensor:
-        """Add up over the workers, in place."""
-        if self.size > 1:
-            dist.all_reduce(tensor)
+        """The total over the workers. It may overwrite ``tensor``."""
+        if self.size > 1 and tensor.numel():
+            dist.all_reduce(tensor := tensor.contiguous())
         return tensor
+
+    def sum_with_gradient(self, tensor: Tensor) -> Tensor:
+        """Like ``sum``, within a loss. All workers' losses must depend on the result."""
+        return tensor if self.size == 1 else _Sum.apply(self, tensor)
 
     def broadcast(self, tensor: Tensor, source: int) -> Tensor:
         if self.size > 1:
@@ -111,6 +119,17 @@ class Group:
         for request in requests:
             request.wait()
         return result
+
+
+class _Sum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, group: Group, tensor: Tensor) -> Tensor:
+        ctx.group = group
+        return group.sum(tensor.clone())
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[None, Tensor]:
+        return None, ctx.group.sum(upstream.clone())
 
 
 def _calm_gloo_thread() -> None:

@@ -45,6 +45,12 @@ class LocalRunner:
     gpu: bool = False
     threads: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.gpu:  # a missing GPU shows before any data is read
+            from gaedist.parallel.group import Group
+
+            Group.alone(gpu=True)
+
     def map(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
         # Each job holds some hundred megabytes, and more than a few wait for the disk anyway.
         pool = ThreadPoolExecutor(self.threads or min(pa.cpu_count(), 8))

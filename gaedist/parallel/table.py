@@ -27,6 +27,8 @@ class TableSettings(Settings):
     placement: Literal["auto", "replicated", "sharded"] = "auto"
     small_rows: PositiveInt = 65_536
     """Up to here, every row of a table learns at every step, and ``auto`` replicates it."""
+    precision: Literal["float32", "bfloat16"] | None = None
+    """Of the rows as a training step's kernels read them. Stored rows, sums and gradients are float32."""
 
 
 class _Loan(NamedTuple):

@@ -58,6 +58,6 @@ class Run:
 
     def _load(self, model: Model, task: Task, stage: str, graph: Graph, group: Group) -> Head:
         tables = validate(TableSettings, self.manifest["config"]["tables"])
-        head = model.head(task, Layout(graph, group, tables)).to(group.device).requires_grad_(False)
+        head = model.build(task, Layout(graph, group, tables)).requires_grad_(False)
         Snapshots(self.data / "weights", group).load(Snapshot(**self.manifest["weights"][stage]), head)
         return head

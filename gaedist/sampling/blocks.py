@@ -6,6 +6,7 @@ batches add up to the same global batch, however many workers there are.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count, pairwise
 from typing import NamedTuple
 
@@ -13,12 +14,10 @@ import numpy as np
 import torch
 
 from gaedist.graph import Graph, Rows
-from gaedist.ops import Edges, Key, kernels, stable_order
+from gaedist.ops import Edges, Key, kernels, portions
 from gaedist.ops.random import SPAN
 from gaedist.parallel.group import Group
-
-WINDOW_EDGES = 1_000_000
-"""Edges are copied out of the graph for several steps at once, about this many at a time."""
+from gaedist.sampling.residence import rows_on_device
 
 
 class Batch(NamedTuple):
@@ -51,30 +50,47 @@ class BlockSampler:
         first_epoch, skipped = divmod(start, self.steps_per_epoch)
         for epoch in count(first_epoch):
             users, cuts, edges = self._plan(epoch)
-            for first, last in runs_of(edges[skipped:], WINDOW_EDGES):
+            for first, last in runs_of(edges[skipped:], portions(self.group.device).window_edges):
                 window = cuts[skipped + first : skipped + last + 1]
-                rows = self.graph.rows(users[window[0] : window[-1]], self.group.device)
-                for step, span in enumerate(pairwise(window - window[0]), skipped + first):
-                    yield self._divide(rows.span(*span), self.key.then(epoch, step))
+                rows = rows_on_device(self.graph, self.group, users[window[0] : window[-1]])
+                sides = (side.spans((window - window[0]).tolist()) for side in self._divide(rows, epoch))
+                first_step = epoch * self.steps_per_epoch + skipped + first
+                for step, (asked, seen) in enumerate(zip(*sides, strict=True), first_step):
+                    yield Batch(seen, asked, self.key.at(step))
             skipped = 0
 
     def _plan(self, epoch: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """This worker's users in the order of their steps; where each step begins; each step's edges."""
-        key, planned = self.key.then(epoch), [np.zeros((3, 0), np.int64)]
+        users, partitions, degrees, edges_before, edges = self._own_users
+        key, order = self.key.then(epoch, "order"), kernels(users).order
+        shuffled = order(partitions << 32 | key.hash(users))  # within each partition
+        users, degrees = users[shuffled], degrees[shuffled]
+        # Each partition starts at another step, or all their first users would crowd into one.
+        twice_middle = 2 * (degrees.cumsum(0) - edges_before) - degrees
+        turn = twice_middle.double() / (2 * edges) + key.hash(~partitions).double() / SPAN
+        steps = (turn % 1 * self.steps_per_epoch).long()
+        sizes, totals = (
+            steps.new_zeros(self.steps_per_epoch).index_add_(0, steps, each).cpu().numpy()
+            for each in (torch.ones_like(degrees), degrees)
+        )
+        return users[order(steps)].cpu().numpy(), np.concatenate([[0], sizes.cumsum()]), totals
+
+    @cached_property
+    def _own_users(self) -> torch.Tensor:
+        """(5, users): each one's row, partition and degree; the edges before that partition, and in it."""
+        columns, before = [np.zeros((5, 0), np.int64)], 0
         for partition in self.graph.partitions_of(self.group):
             users, degrees = self.graph.users_in(partition), self.graph.degrees_in(partition)
-            order = stable_order(key.hash(users))
-            users, degrees = users[order], degrees[order]
-            # Each partition starts at another step, or all their first users would crowd into one.
-            turn = (degrees.cumsum() - degrees / 2) / max(degrees.sum(), 1) + key.hash(~partition) / SPAN
-            planned.append(np.stack([users, degrees, (turn % 1 * self.steps_per_epoch).astype(np.int64)]))
-        users, degrees, steps = np.concatenate(planned, axis=1)
-        sizes, edges = (np.bincount(steps, weights, self.steps_per_epoch) for weights in (None, degrees))
-        return users[stable_order(steps)], np.concatenate([[0], sizes.cumsum()]), edges
+            columns.append(
+                np.stack(np.broadcast_arrays(users, partition, degrees, before, max(degrees.sum(), 1)))
+            )
+            before += degrees.sum()
+        return torch.from_numpy(np.concatenate(columns, axis=1)).to(self.group.device)
 
-    def _divide(self, rows: Rows, key: Key) -> Batch:
-        seen_share = (self.fanout / rows.edges.degrees.clamp(min=1)).clamp(max=1 - self.asked_share)
-        shares = torch.stack([torch.zeros_like(seen_share), seen_share], 1).double() + self.asked_share
+    def _divide(self, rows: Rows, epoch: int) -> tuple[Edges, Edges]:
+        """The asked edges and the seen ones."""
+        seen_share = (self.fanout / rows.edges.degrees.clamp(min=1).double()).clamp(max=1 - self.asked_share)
+        shares = torch.stack([torch.zeros_like(seen_share), seen_share], 1) + self.asked_share
         hidden = torch.zeros_like(rows.held_out) if self.uses_validation_edges else rows.held_out
-        asked, seen = kernels(hidden).divide(rows.edges, hidden, (shares.clamp(max=1) * SPAN).long(), key)
-        return Batch(seen, asked, key)
+        bounds = (shares.clamp(max=1) * SPAN).long()
+        return kernels(hidden).divide(rows.edges, hidden, bounds, self.key.then(epoch))

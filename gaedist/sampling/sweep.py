@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from gaedist.graph import Graph, Rows
+from gaedist.ops import portions
 from gaedist.parallel.group import Group
-from gaedist.sampling.blocks import WINDOW_EDGES, runs_of
+from gaedist.sampling.blocks import runs_of
+from gaedist.sampling.residence import rows_on_device
 
 EDGES_PER_CODE = 64  # a user takes about as much memory as this many edges
 
@@ -23,6 +25,6 @@ def sweep(
 
     All workers get the same number of runs, some of them empty, so that they can share tables.
     """
-    runs = runs_of(graph.degrees(users) + EDGES_PER_CODE + extra, WINDOW_EDGES)
+    runs = runs_of(graph.degrees(users) + EDGES_PER_CODE + extra, portions(group.device).window_edges)
     for first, last in group.in_step(runs, (0, 0)):
-        yield slice(first, last), graph.rows(users[first:last], group.device)
+        yield slice(first, last), rows_on_device(graph, group, users[first:last])

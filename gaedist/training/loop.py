@@ -8,11 +8,11 @@ from gaedist import progress
 from gaedist.errors import DivergedError
 from gaedist.inference.metrics import MAIN_METRIC, Metrics, as_cost
 from gaedist.models import TrainedHead
+from gaedist.ops import portions
 from gaedist.sampling import Batch, BlockSampler
 from gaedist.training.checkpoints import Checkpoints, Stage
 from gaedist.training.optimizer import Optimizer
 
-STEPS_PER_LOOK = 8  # at the loss and the clock, which makes the workers wait
 PROBE_SHARE = 0.25  # the length of the cool-down at a pause, as a share of the steps so far
 WORST_ERROR, WORST_FINAL_ERROR = 1000, 3  # as multiples of the loss of scoring everything 0
 
@@ -38,13 +38,16 @@ class Loop:
         assert stage.schedule
         schedule = stage.schedule
         sampler, snapshots = self.sampler, self.checkpoints.snapshots
-        optimizer = Optimizer(self.head, sampler.group, sampler.steps_per_epoch)
+        optimizer = Optimizer(self.head, sampler)
         if stage.resume_from:
             snapshots.load(stage.resume_from, self.head, optimizer.state())
         began, edges = time.monotonic() - stage.seconds, sampler.graph.train_edges / sampler.steps_per_epoch
         title, leads = f"Training {self.name}", sampler.group.leads
         with progress.bar(title, schedule.end * edges, "edges", stage.step * edges, leads) as bar:
-            batches = sampler.batches(stage.step)
+            batches, steps_per_look = (
+                sampler.batches(stage.step),
+                portions(sampler.group.device).steps_per_look,
+            )
             pause = pause_epoch and round(pause_epoch * sampler.steps_per_epoch)
             while stage.step < schedule.end:
                 if pause and pause <= stage.step < schedule.end / (1 + PROBE_SHARE):
@@ -61,7 +64,7 @@ class Loop:
                     stage.step % sampler.steps_per_epoch == 0,
                 )
                 news = ""
-                if is_check or epoch_ended or stage.step % STEPS_PER_LOOK == 0:
+                if is_check or epoch_ended or stage.step % steps_per_look == 0:
                     error = self._healthy_error(optimizer, stage)
                     news = self._check(stage, error) if is_check else ""
                     if self.checkpoints.is_due(epoch_ended):

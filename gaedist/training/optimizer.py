@@ -5,8 +5,8 @@ from torch import Tensor
 
 from gaedist.models import TrainedHead
 from gaedist.ops import ColumnRules, RowState, kernels
-from gaedist.parallel.group import Group
-from gaedist.sampling import Batch
+from gaedist.sampling import Batch, BlockSampler
+from gaedist.training.replay import Replay
 
 DENSE_RATE = 0.2  # of the rows' learning rate
 ERROR_MEMORY = 0.9
@@ -15,9 +15,9 @@ ERROR_MEMORY = 0.9
 class Optimizer:
     """The dense weights become one row of a table, so that one kernel and one all-reduce serve all."""
 
-    def __init__(self, head: TrainedHead, group: Group, steps_per_epoch: int) -> None:
-        self.head, self.group = head, group
-        self._share = head.asked_share / steps_per_epoch
+    def __init__(self, head: TrainedHead, sampler: BlockSampler) -> None:
+        self.head, self.group = head, (group := sampler.group)
+        self._share = head.asked_share / sampler.steps_per_epoch
         self._embeddings = list(head.embeddings().values())
         for embedding in self._embeddings:
             embedding.state = RowState.fresh(embedding.table.values)
@@ -34,11 +34,18 @@ class Optimizer:
             weight.data, weight.grad = values.view_as(weight), gradient.view_as(weight)
         self._rules = ColumnRules(*flat.new_tensor([DENSE_RATE, 0, 1e-12, 0])[:, None].repeat(1, len(flat)))
         self._losses = flat.new_ones(2)  # moving sums: the head's, and that of scoring everything 0
+        self._only_row = flat.new_zeros(1, dtype=torch.int64)
+
+        # Sharded tables make shapes that depend on the batch, and messages to other workers are not recorded.
+        is_fixed = group.size == 1 and all(each.table.replicated for each in self._embeddings)
+        self._replay = None
+        if is_fixed and hasattr(kernels(flat), "copy_edges") and flat.is_cuda:
+            self._replay = Replay(self._learn, sampler.graph.users.count, group.device)
 
     @property
     def error(self) -> Tensor:
         """The recent training loss, relative to scoring everything 0."""
-        return (self._losses[0] + 1e-3) / (self._losses[1] + 1e-3)
+        return torch.div(*(self._losses + 1e-3))
 
     def state(self) -> dict[str, Tensor]:
         """What a checkpoint needs beside the head's own tensors."""
@@ -46,6 +53,9 @@ class Optimizer:
         return {f"optimizer.{name}": tensor for name, tensor in state.items() if name != "values"}
 
     def step(self, batch: Batch, step: int, rate: float) -> None:
+        (self._replay or self._learn)(batch, step, rate)
+
+    def _learn(self, batch: Batch, step: int | Tensor, rate: float | Tensor) -> None:
         error = self.error.clamp(1e-3, 1)
         for embedding in self._embeddings:
             embedding.prepare(rate, self._share, error)
@@ -58,13 +68,11 @@ class Optimizer:
             for embedding, its_sums in zip(self._embeddings, sums, strict=True):
                 embedding.observe(its_sums)
             self._losses.mul_(ERROR_MEMORY).add_(losses)
-            rules, row = (
-                self._rules._replace(rate=self._rules.rate * rate),
-                gradient.new_zeros(1, dtype=torch.int64),
-            )
-            kernels(gradient).update(self._dense, row, gradient[None], rules, step)
+            rules = self._rules._replace(rate=self._rules.rate * rate)
+            kernels(gradient).update(self._dense, self._only_row, gradient[None], rules, step)
             self._gradient.zero_()
 
     def release(self) -> None:
+        self._replay = None
         for embedding in self._embeddings:
             embedding.state = RowState.untrained(embedding.table.values)

@@ -101,9 +101,7 @@ class Plan:
             pause_epoch: Where to leave the stage unfinished, as ``Loop.run`` does.
         """
         stage, key = self.checkpoints.stages.setdefault(name, Stage()), Key.of(self.config.seed, task)
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(key.bits)
-            head = model.head(task, Layout(self.graph, self.group, self.config.tables)).to(self.group.device)
+        head = model.build(task, Layout(self.graph, self.group, self.config.tables), key.bits)
         if stage.done and stage.weights:
             self.checkpoints.snapshots.load(stage.weights, head)
             return head

@@ -7,6 +7,7 @@ import gaedist
 from gaedist.inference.jobs import recommend_items
 from gaedist.inference.metrics import list_sums
 from gaedist.ops import Edges
+from gaedist.ops.backends import Portions
 from gaedist.runs import Run
 from gaedist.storage import place
 from tests.support.data import QUICK, edges_of, predictions
@@ -81,8 +82,7 @@ def test_lists_equal_a_full_sort_whatever_the_tiles(known, tmp_path, monkeypatch
     ranked = unseen.assign(score=predictions(tmp_path, unseen)).sort_values(
         ["user", "score"], ascending=[True, False]
     )
-    monkeypatch.setattr("gaedist.inference.scoring.TILE_USERS", 64)
-    monkeypatch.setattr("gaedist.inference.scoring.TILE_ITEMS", 50)
+    monkeypatch.setattr("gaedist.inference.scoring.portions", lambda device: Portions(10**6, 64, 50, 8))
 
     lists = gaedist.recommend(tmp_path, all=True, n=7).to_pandas().sort_values(["user", "rank"])
 

@@ -126,7 +126,6 @@ def test_ratings_that_are_all_the_same_count_as_clicks(known, tmp_path):
 
 
 def test_the_reference_kernels_train_the_same_model(known, held_out, tmp_path, monkeypatch):
-    """They are what a GPU runs."""
     settings = QUICK | {"tables.small_rows": 1}
     fast = gaedist.train(known, tmp_path / "numba", set=settings, test=held_out)
     monkeypatch.setattr("gaedist.ops.backends.cpu", reference)

@@ -3,7 +3,7 @@ from itertools import islice
 import pytest
 import torch
 
-from gaedist.ops import Key
+from gaedist.ops import Key, portions
 from gaedist.parallel.group import Group
 from gaedist.sampling import BlockSampler
 from tests.support.data import graph_of
@@ -50,7 +50,9 @@ def test_workers_batches_add_up_to_one_workers_even_if_some_are_empty(graph, siz
 
 def test_sampling_goes_on_from_any_step(graph, monkeypatch):
     unbroken = batches(graph, count=3 * STEPS)
-    monkeypatch.setattr("gaedist.sampling.blocks.WINDOW_EDGES", 2000)
+    monkeypatch.setattr(
+        "gaedist.sampling.blocks.portions", lambda device: portions(device)._replace(window_edges=2000)
+    )
 
     resumed = batches(graph, start=STEPS + 3)
 

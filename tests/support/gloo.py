@@ -1,4 +1,4 @@
-"""Real workers joined by Gloo, without Ray. They are started once and shared, which keeps tests quick."""
+"""Real workers joined by Gloo or NCCL, without Ray. They are started once and shared, to keep tests quick."""
 
 import multiprocessing
 import os
@@ -8,23 +8,32 @@ from contextlib import contextmanager
 from datetime import timedelta
 from tempfile import TemporaryDirectory
 
+import cloudpickle
 import torch
 import torch.distributed as dist
-from ray import cloudpickle
 
 from gaedist.ops import use_threads
 from gaedist.parallel.group import Group
 from gaedist.parallel.runner import LocalRunner
 
 
-def _serve(rank, pipe):
+def _serve(rank, pipe, backend):
+    device = torch.device("cpu")
+    if backend == "nccl":
+        device = torch.device("cuda", rank % torch.cuda.device_count())
+        if torch.cuda.device_count() == 1:  # NCCL lets workers share a GPU if it takes them for two hosts
+            os.environ |= {
+                "NCCL_HOSTID": f"worker-{rank}",
+                "NCCL_SOCKET_IFNAME": "lo",
+                "NCCL_IB_DISABLE": "1",
+            }
     os.environ["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
     use_threads(1)
     while True:
         store, size, work = cloudpickle.loads(pipe.recv_bytes())
-        dist.init_process_group("gloo", f"file://{store}", timedelta(seconds=60), size, rank)
+        dist.init_process_group(backend, f"file://{store}", timedelta(seconds=60), size, rank)
         try:
-            result = work(Group.joined(torch.device("cpu"))), None
+            result = work(Group.joined(device)), None
             dist.barrier()
         except Exception as error:
             error.add_note(traceback.format_exc())
@@ -34,11 +43,11 @@ def _serve(rank, pipe):
 
 
 class GlooPool:
-    def __init__(self, size):
+    def __init__(self, size, backend="gloo"):
         context = multiprocessing.get_context("spawn")
         self.pipes, theirs = zip(*(context.Pipe() for _ in range(size)), strict=True)
         self.processes = [
-            context.Process(target=_serve, args=each, daemon=True) for each in enumerate(theirs)
+            context.Process(target=_serve, args=(*each, backend), daemon=True) for each in enumerate(theirs)
         ]
         for process in self.processes:
             process.start()
@@ -63,7 +72,7 @@ class GlooPool:
             def gang(self, work):
                 return pool.each(compute.workers, work)[0] if compute.workers > 1 else super().gang(work)
 
-        yield Runner()
+        yield Runner(compute.gpu)
 
     def close(self):
         for process in self.processes:

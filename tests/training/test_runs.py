@@ -5,6 +5,7 @@ import shutil
 import sys
 from functools import partial
 
+import cloudpickle
 import numpy as np
 import pytest
 
@@ -45,8 +46,6 @@ def crash(after_steps, *arguments, **options):
 
 @pytest.fixture(autouse=True, scope="module")
 def send_this_module_by_value():
-    from ray import cloudpickle
-
     cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 

@@ -106,13 +106,17 @@ def _move_some(
         first, second, rest = first + 1 - is_second - is_rest, second + is_second, rest + is_rest
 
 
+def order(keys: Tensor) -> Tensor:
+    return torch.from_numpy(stable_order(keys.numpy()))
+
+
 def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
     keys = ids.numpy()
-    order = stable_order(keys)
-    ascending = keys[order]
+    by_key = stable_order(keys)
+    ascending = keys[by_key]
     is_new = np.diff(ascending, prepend=-1) != 0
     positions = np.empty(len(keys), np.int32)
-    positions[order] = np.cumsum(is_new, dtype=np.int32) - 1
+    positions[by_key] = np.cumsum(is_new, dtype=np.int32) - 1
     return torch.from_numpy(ascending[is_new]).long(), torch.from_numpy(positions)
 
 

@@ -29,9 +29,9 @@ def hop(edges: Edges, wanted: Tensor | None, codes: Tensor, rows: Tensor) -> tup
     return errors, sums
 
 
-def spread(edges: Edges, weights: Tensor, codes: Tensor, into: Tensor) -> None:
-    stacked = codes.flatten(0, 1)
-    _spread(torch.get_num_threads(), *arrays(edges.offsets, edges.targets, weights, stacked), into.numpy())
+def spread(edges: Edges, terms: list[tuple[Tensor, Tensor]], into: Tensor) -> None:
+    both = arrays(edges.offsets, edges.targets, *terms[0], *terms[-1])
+    _spread(torch.get_num_threads(), len(terms) == 2, *both, into.numpy())
 
 
 def _launch(edges: Edges, *tensors: Tensor) -> None:
@@ -90,26 +90,43 @@ def _gather_some(
 
 
 @threaded
-def _spread(tasks: int, offsets: Array, targets: Array, weights: Array, codes: Array, into: Array) -> None:
+def _spread(
+    tasks: int,
+    paired: bool,
+    offsets: Array,
+    targets: Array,
+    weights: Array,
+    codes: Array,
+    other_weights: Array,
+    other_codes: Array,
+    into: Array,
+) -> None:
     # Each task owns a run of targets, so no two write one row and none needs a copy of the table.
     for task in prange(tasks):
         low, high = len(into) * task // tasks, len(into) * (task + 1) // tasks
-        _spread_some(low, high, offsets, targets, weights, codes, into)
+        _spread_some(low, high, paired, offsets, targets, weights, codes, other_weights, other_codes, into)
 
 
 @inner
 def _spread_some(
-    low: int, high: int, offsets: Array, targets: Array, weights: Array, codes: Array, into: Array
+    low: int,
+    high: int,
+    paired: bool,
+    offsets: Array,
+    targets: Array,
+    weights: Array,
+    codes: Array,
+    other_weights: Array,
+    other_codes: Array,
+    into: Array,
 ) -> None:
-    sources, paired = len(offsets) - 1, len(weights) == 2
-    for source in range(sources):
+    for source in range(len(offsets) - 1):
         begin = first_at_least(targets, offsets[source], offsets[source + 1], low)
         end = first_at_least(targets, begin, offsets[source + 1], high)
         for column in range(0, into.shape[1], LANES):
-            code = load(codes, source, column)
-            other = load(codes, sources + source, column) if paired else code
+            code, other = load(codes, source, column), load(other_codes, source, column)
             for edge in range(index(begin), index(end)):
-                row = load(into, targets[edge], column) + weights[0, edge] * code
+                row = load(into, targets[edge], column) + weights[edge] * code
                 if paired:
-                    row += weights[1, edge] * other
+                    row += other_weights[edge] * other
                 store(into, targets[edge], column, row)

@@ -21,7 +21,7 @@ TINY = np.float32(1e-20)
 def draw(state: RowState, rows: Tensor, first_row: int, rules: ColumnRules, key: Key) -> Tensor:
     drawn = state.values.new_empty(len(rows), state.values.shape[1])
     inputs = arrays(state.values, state.squares, state.clock, rows, torch.stack(rules), drawn)
-    _draw(first_row, key.bits, *inputs)
+    _draw(first_row, key.salted, *inputs)
     return drawn
 
 
@@ -93,6 +93,8 @@ def _update_piece(
     weight = 0.0
     for at in range(len(rows) * piece // PIECES, len(rows) * (piece + 1) // PIECES):
         row = rows[at]
+        if row < 0:
+            continue
         passed = max(step - np.float64(clock[row, 0]), 1.0)
         steps, updates = SQUARES_DECAY * clock[row, 1] + passed, SQUARES_DECAY * clock[row, 2] + 1
         clock[row, 0], clock[row, 1], clock[row, 2] = step, steps, updates

@@ -1,0 +1,24 @@
+"""The kernels in Triton. What runs once for many steps is left to PyTorch's own operators.
+
+No kernel here waits for the device or has a shape that depends on data, so a step can be recorded and
+replayed. For that, edges may have spare room past their last offset; values there are 0, and so are ``dots``.
+"""
+
+from gaedist.ops.gpu.messages import dots, hop, pool, spread
+from gaedist.ops.gpu.room import copy_edges
+from gaedist.ops.gpu.rows import draw, update
+from gaedist.ops.reference import distinct, divide, keep_best, order
+
+__all__ = [
+    "copy_edges",
+    "distinct",
+    "divide",
+    "dots",
+    "draw",
+    "hop",
+    "keep_best",
+    "order",
+    "pool",
+    "spread",
+    "update",
+]
