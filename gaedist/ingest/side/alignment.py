@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy  # type: ignore[import-untyped]
+import scipy
 
 from gaedist import progress
 from gaedist.errors import UserError

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gaedist.ingest.side.files import TEXT
+from gaedist.ingest.side.files import TEXT, as_text
 from gaedist.ingest.times import as_times, date_orders, settle_order
 from gaedist.ingest.values import BadValueError, is_numeric
 
 _NO_VALUE = r"- -- ? NA N/A n/a #N/A NaN nan NaT NULL null None <NA> \N 0000-00-00"
 _MISSING = pa.array(["", "0000-00-00 00:00:00", *_NO_VALUE.split()], TEXT)
 _TRUTHS = pa.array(["false", "true", "no", "yes", "n", "y"], TEXT)
-_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}([{}]\d{{3}})+$"
 _QUOTED = r""""((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'"""
 _KEY = r"""(?:"[^"]*"|'[^']*'):"""
@@ -39,6 +39,11 @@ def as_numbers(cells: pa.Array) -> np.ndarray:
         cells = cells.cast(pa.float64()) if _are_plain_numbers(cells) else _spelled_numbers(cells)
     numbers = cells.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
     return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def as_codes(cells: pa.Array) -> pa.Array:
+    """As text. Some programs save a column of whole numbers with gaps as 3.0, and others as 3."""
+    return pc.replace_substring_regex(as_text(cells), r"^(-?\d+)[.,]0$", r"\1")
 
 
 def as_days(cells: pa.Array) -> np.ndarray:
@@ -125,7 +130,7 @@ def _spelled_numbers(cells: pa.Array) -> pa.Array:
         text = pc.replace_substring(text, ",", ".")
     else:
         text = pc.replace_substring_regex(text, r",(\d{3})\b", r"\1")
-    numbers = pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None).cast(pa.float64())
+    numbers = pc.if_else(pc.match_substring_regex(text, NUMBER), text, None).cast(pa.float64())
     return numbers.take(distinct.indices)
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy  # type: ignore[import-untyped]
+import scipy
 
 from gaedist.ingest.side.cells import as_numbers, flat
 from gaedist.ingest.side.kinds import Field
@@ -81,9 +81,7 @@ class Encoder:
 
     def _labels(self, rows: np.ndarray, labels: pa.Array) -> Sparse:
         coded = labels.dictionary_encode()
-        # A column of whole numbers with gaps is saved as 3.0 by some programs, and as 3 by others.
-        spelled = pc.replace_substring_regex(folded(coded.dictionary), r"^(-?\d+)\.0$", r"\1")
-        terms = spelled.dictionary_encode()
+        terms = folded(coded.dictionary).dictionary_encode()
         matrix = self._tally(rows, terms.indices.take(coded.indices), len(terms.dictionary))
         matrix = self._useful(matrix, terms.dictionary)
         matrix.data[:] = 1

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy  # type: ignore[import-untyped]
+import scipy
 
 from gaedist.errors import UserError
 from gaedist.ingest.discovery import open_tables

@@ -50,9 +50,9 @@ def field_of(column: Column, ids: pa.Array) -> Field:
         if kind in (None, "vector", "list"):
             return _of_lists(name, cells, kind)
         cells = as_text(cells)
-    if kind is None and _words_in(name)[-1] in _CODES:
-        return _of_text(name, as_text(cells), None)
-    if kind in (None, "number", "boolean", "vector") or (kind == "date" and is_numeric(cells.type)):
+    if kind == "category" or (kind is None and _words_in(name)[-1] in _CODES):
+        return _of_text(name, spelling.as_codes(cells), kind)
+    if kind in ("number", "boolean") or _may_be_numbers(cells, kind):
         numbers = as_numbers(cells)
         unreadable = int(np.isnan(numbers).sum()) - cells.null_count
         if kind in ("number", "boolean", "date") or unreadable <= (1 - MOSTLY) * _filled(cells):
@@ -79,6 +79,12 @@ def with_blocks(fields: Sequence[Field]) -> Iterator[Field]:
             each for fits, run in runs for each in ([_block(run)] if fits and len(run) >= smallest else run)
         ]
     yield from fields
+
+
+def _may_be_numbers(cells: pa.Array, kind: Kind | None) -> bool:
+    if is_numeric(cells.type):
+        return kind in (None, "vector", "date")
+    return kind in (None, "vector") and np.isnan(as_numbers(_sample(cells))).mean() < 0.5
 
 
 def _is_numbers(field: Field) -> bool:
@@ -119,7 +125,7 @@ def _of_text(name: str, cells: pa.Array, kind: Kind | None) -> Field:
         return _of_lists(name, lists, kind)
     if kind in ("text", "title") or (kind is None and _is_prose(name, cells, sample)):
         return Field(name, "text", cells)
-    if kind is None and _filled(cells) > 20 and pc.count_distinct(cells).as_py() > 0.98 * _filled(cells):
+    if kind is None and _filled(cells) > 20 and _distinct_share(cells) > 0.98:
         return Field(name, "ignored", "nearly every value is different, as ids are")
     return Field(name, "category", pa.LargeListArray.from_arrays(np.arange(len(cells) + 1), cells))
 
@@ -130,9 +136,12 @@ def _lists_in(cells: pa.Array, sample: pa.Array, kind: Kind | None) -> pa.Array 
     if share(sample, r"(?s)^[\[{].*[\]}]$") > MOSTLY:
         return spelling.split_literals(cells)
     for separator, least in _SEPARATORS.items():
-        if pc.match_substring(cells, separator).true_count > (0 if kind else least * _filled(cells)):
+        if share(sample, re.escape(separator)) <= (0 if kind else least):
+            continue
+        # Labels are short and recur, unlike the pieces of sentences between commas.
+        if kind or _mean_words(spelling.split(sample, separator).values) <= 3:
             lists = spelling.split(cells, separator)
-            if kind or _are_labels(flat(lists)[1]):
+            if kind or _distinct_share(lists.values) <= 0.7:
                 return lists
     return None
 
@@ -141,11 +150,11 @@ def _of_lists(name: str, lists: pa.Array, kind: Kind | None) -> Field:
     _, values = flat(lists)
     if not len(values):
         return Field(name, "ignored", "it is empty")
-    are_numbers = is_numeric(values.type) or share(values, r"^[-+]?[\d.]+([eE][-+]?\d+)?$") == 1
+    sample = as_text(_sample(values))
+    are_numbers = share(sample, spelling.NUMBER) == 1
     if (kind == "vector" or (are_numbers and not kind)) and (vectors := _vectors(lists, kind)) is not None:
         return Field(name, "vector", vectors)
     labels = spelling.with_values(lists, as_text(lists.values))
-    sample = _sample(as_text(values))
     if kind is None and share(sample, r"^https?://") > 0.5:
         return Field(name, "ignored", "it holds URLs")
     if kind is None and _mean_words(sample) > 6:  # paragraphs
@@ -186,14 +195,9 @@ def _are_counts(sample: pa.Array) -> bool:
     return share(sample, r"^(\s*\S+:[\d.]+)+$") > MOSTLY and share(sample, r"\s") > 0
 
 
-def _are_labels(pieces: pa.Array) -> bool:
-    """Short and recurring, unlike the pieces of sentences between commas."""
-    return _mean_words(_sample(pieces)) <= 4 and pc.count_distinct(pieces).as_py() <= 0.7 * len(pieces)
-
-
 def _is_prose(name: str, cells: pa.Array, sample: pa.Array) -> bool:
-    words, distinct = _mean_words(sample), pc.count_distinct(cells).as_py() / _filled(cells)
-    return _words_in(name)[-1] in _PROSE or words > 6 or (words > 1.5 and distinct > 0.8)
+    words = _mean_words(sample)
+    return _words_in(name)[-1] in _PROSE or words > 6 or (words > 1.5 and _distinct_share(cells) > 0.8)
 
 
 def _mean_words(sample: pa.Array) -> float:
@@ -203,9 +207,13 @@ def _mean_words(sample: pa.Array) -> float:
 
 
 def _sample(cells: pa.Array) -> pa.Array:
-    """Distinct values, spread evenly over their sorted order."""
-    distinct = cells.drop_null().unique()
-    return distinct.take(pc.sort_indices(distinct).to_numpy()[:: len(distinct) // _SAMPLE + 1])
+    """Evenly spread. Cells are in the order of their nodes, which the file's order does not change."""
+    filled = cells.drop_null()
+    return filled.take(np.arange(0, len(filled), len(filled) // _SAMPLE + 1))
+
+
+def _distinct_share(cells: pa.Array) -> float:
+    return pc.count_distinct(cells).as_py() / _filled(cells)
 
 
 def _filled(cells: pa.Array) -> int:

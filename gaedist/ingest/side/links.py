@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import scipy  # type: ignore[import-untyped]
+import scipy
 
 from gaedist.errors import UserError
 from gaedist.ingest.columns import is_number, simplify
