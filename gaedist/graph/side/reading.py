@@ -27,6 +27,9 @@ class StoredSide:
         lists = self._part(node_set, "links")
         return None if lists is None else _matrix(lists, len(lists), ())
 
+    def has_titles(self, node_set: str) -> bool:
+        return "titles" in self._info(node_set).parts
+
     def titles(self, node_set: str, rows: np.ndarray) -> pa.Array | None:
         """Null for a node without a title, and for the rows of unknown ids."""
         if (stored := self._part(node_set, "titles")) is None:

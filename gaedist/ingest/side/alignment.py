@@ -57,7 +57,7 @@ class Aligned:
             self.counts["rows_with_unknown_ids"] += len(whole.ids) - len(rows)
             self.counts["rows_without_id"] += whole.rows_without_id
             fields = [self._field(sheet, column) for column in sheet.columns]
-            blocks = list(with_blocks(fields))
+            blocks = sorted(with_blocks(fields), key=lambda field: field.name)  # whatever the columns' order
             parts += [self._spread(part, nodes) for part in self._encode(sheet, blocks, owners, vocabulary)]
             check_entries(sheet.label, sum(part.nnz for part in parts))
             plain = {field.name for field in blocks if field.kind != "vector"}

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gaedist.ingest.side.files import TEXT, as_text
+from gaedist.ingest.side.words import folded
 from gaedist.ingest.times import as_times, date_orders, settle_order
 from gaedist.ingest.values import BadValueError, is_numeric
 
@@ -117,8 +118,8 @@ def _are_plain_numbers(cells: pa.Array) -> bool:
 def _spelled_numbers(cells: pa.Array) -> pa.Array:
     """Reads true and false, ``$1,234.50``, ``1.234,5`` and ``12 %``."""
     distinct = cells.dictionary_encode()
-    text = pc.replace_substring(distinct.dictionary, "\u2212", "-")
-    truths = pc.index_in(pc.utf8_lower(text), _TRUTHS)
+    text = pc.replace_substring(folded(distinct.dictionary), "\u2212", "-")
+    truths = pc.index_in(text, _TRUTHS)
     if not truths.null_count:
         return pc.bit_wise_and(truths, 1).take(distinct.indices)
     text = pc.replace_substring_regex(text, r"(\d)[\p{Zs}'\x{2019}](\d{3})", r"\1\2")

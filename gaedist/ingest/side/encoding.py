@@ -81,7 +81,7 @@ class Encoder:
 
     def _labels(self, rows: np.ndarray, labels: pa.Array) -> Sparse:
         coded = labels.dictionary_encode()
-        terms = folded(coded.dictionary).dictionary_encode()
+        terms = pc.utf8_rtrim(folded(coded.dictionary), ".").dictionary_encode()
         matrix = self._tally(rows, terms.indices.take(coded.indices), len(terms.dictionary))
         matrix = self._useful(matrix, terms.dictionary)
         matrix.data[:] = 1

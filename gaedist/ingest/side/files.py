@@ -75,9 +75,13 @@ def check_entries(label: str, entries: int) -> None:
 
 
 def read_columns(
-    table: Table, id_positions: Sequence[int], positions: Sequence[int], skip_first: bool
+    table: Table, id_positions: Sequence[int], positions: Sequence[int], header_rows: int
 ) -> tuple[list[pa.Array], int]:
-    """The id columns as text, then the others; and how many rows were left out for lack of an id."""
+    """The id columns as text, then the others; and how many rows were left out for lack of an id.
+
+    Args:
+        header_rows: How many of the first rows that are not blank are no data.
+    """
     wanted = [*id_positions, *positions]
     parts: list[list[pa.Array]] = [[] for _ in wanted]
     rows = size = 0
@@ -97,11 +101,11 @@ def read_columns(
                 raise UserError(f"{where} {bad.problem}") from None
     columns = [joined(part) for part in parts]
     is_kept = np.all([is_present(ids) for ids in columns[: len(id_positions)]], axis=0)
-    if is_kept.all() and not skip_first:
+    if is_kept.all() and not header_rows:
         return columns, 0
     is_filled = np.any([is_present(column) for column in columns], axis=0)
-    if skip_first:
-        is_kept[is_filled.argmax()] = is_filled[is_filled.argmax()] = False
+    header = np.flatnonzero(is_filled)[:header_rows]
+    is_kept[header] = is_filled[header] = False
     return [column.filter(is_kept) for column in columns], int((is_filled & ~is_kept).sum())
 
 

@@ -77,7 +77,7 @@ def _of_table(table: Table) -> Links:
     names = first if has_unseen_header else [simplify(name).removesuffix("id") for name in table.names or ()]
     source, target, weight = _positions(table, names)
     others = [target] if weight is None else [target, weight]
-    (sources, targets, *rest), lost = read_columns(table, [source], others, has_unseen_header)
+    (sources, targets, *rest), lost = read_columns(table, [source], others, int(has_unseen_header))
     weights = _weights(table, sources, *rest) if rest else np.ones(len(sources), np.float32)
     if pa.types.is_nested(targets.type):  # each row lists its source's targets
         rows, targets = flat(targets)

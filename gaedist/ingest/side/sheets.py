@@ -14,12 +14,13 @@ import pyarrow.compute as pc
 
 from gaedist.config import suggest
 from gaedist.errors import UserError
-from gaedist.ingest.columns import role_of, simplify
+from gaedist.ingest.columns import is_number, role_of, simplify
 from gaedist.ingest.side.files import TEXT, Matrix, joined, read_columns
 from gaedist.ingest.side.options import Kind
 from gaedist.ingest.table import Table
 
 _ROW_NUMBERS = re.compile(r"|index|unnamed0|indexlevel\d+")
+_TOTALS = ("total", "totals", "grandtotal")
 
 
 class Column(NamedTuple):
@@ -77,31 +78,43 @@ def _of_table(table: Table, node_set: str, given: Mapping[str, Kind]) -> Sheet:
         ranks = {at: _title_rank(names[at], node_set) for at in others if kinds[at] is None}
         if titled := sorted((rank, at) for at, rank in ranks.items() if rank is not None):
             kinds[titled[0][1]] = "title"
-    (ids, *cells), lost = read_columns(table, [id_at], others, _has_unseen_header(table, node_set))
+    (ids, *cells), lost = read_columns(table, [id_at], others, _header_rows(table, node_set))
+    if len(ids) > 1 and simplify(ids[-1].as_py()) in _TOTALS:
+        ids, cells, lost = ids[:-1], [each[:-1] for each in cells], lost + 1
     columns = [Column(names[at], each, kinds[at]) for at, each in zip(others, cells, strict=True)]
     return Sheet(table.label, names[id_at], ids, columns, lost)
 
 
 def _names(table: Table, node_set: str) -> Sequence[str]:
-    if _has_unseen_header(table, node_set):
-        return table.preview[0]
+    if rows := _header_rows(table, node_set):
+        return table.preview[rows - 1]
     return table.names or [f"column {at + 1}" for at in range(table.width)]
 
 
-def _has_unseen_header(table: Table, node_set: str) -> bool:
-    """Features may be all text, and their names numbers, so a header need not stand out from its rows."""
-    if table.names:
-        return False
+def _header_rows(table: Table, node_set: str) -> int:
+    """How many rows the reader took for data, up to and with the names.
+
+    Features may be all text, and their names numbers, so a header need not stand out from its rows.
+    """
+    if table.names and (all(table.names) or any(_is_id_name(name, node_set) for name in table.names)):
+        return 0
     first, *below = table.preview
 
     def has_digit(cell: str) -> bool:
         return any(map(str.isdigit, cell))
 
-    return (
-        any(_is_id_name(cell, node_set) for cell in first[:2])
-        or (not has_digit("".join(first)) and any(_title_rank(cell, node_set) is not None for cell in first))
-        or (not has_digit(first[0]) and bool(below) and all(has_digit(row[0]) for row in below))
-    )
+    for number, row in enumerate(table.preview[:3], 1):
+        # As values, "book" and "ID" are no rarity.
+        cells = row[:1] if any(map(is_number, row)) else row
+        if any(_is_id_name(cell, node_set) and simplify(cell).endswith("id") for cell in cells):
+            return number
+        if all(row):  # only titles and the names of groups, which have gaps, stand above a header
+            break
+    if table.names or has_digit(first[0]):
+        return 0
+    has_title = any(_title_rank(cell, node_set) is not None for cell in first)
+    ids_differ = bool(below) and all(has_digit(row[0]) for row in below)
+    return int(has_title or ids_differ)
 
 
 def _is_id_name(name: str, node_set: str) -> bool:
