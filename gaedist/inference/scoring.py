@@ -42,7 +42,7 @@ class Lister:
         _, tile_users, tile_items, _ = portions(codes.device)
         tile_items *= max(tile_users // max(len(codes), 1), 1)
         cuts = [*range(0, len(codes), tile_users), len(codes)]
-        for first_item, block in head.items.table.blocks():
+        for first_item, block in head.items.served.blocks():
             block = block[: head.items.nodes - first_item]  # without the row for unknown items
             for first_user, theirs in zip(cuts, seen.spans(cuts), strict=False):
                 users = slice(first_user, first_user + tile_users)

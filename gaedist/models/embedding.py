@@ -49,17 +49,17 @@ class Embedding(nn.Module):
     def __init__(
         self,
         layout: Layout,
-        node_set: str,
+        nodes: int,
         k: int,
         extra: Sequence[Literal["one", "bias"]] = (),
         prior: Prior = Prior(0),  # noqa: B008
         scale: float = 0.1,
         rate: float = 1,
+        meets_every_batch: bool = True,
     ) -> None:
         super().__init__()
-        self.nodes, self.prior, self.k = layout.graph.info.node_sets[node_set].count, prior, k
-        # An item may meet every batch, but a user meets one batch in an epoch.
-        self.is_small = node_set == "items" and self.nodes <= layout.tables.small_rows
+        self.nodes, self.prior, self.k = nodes, prior, k
+        self.is_small = meets_every_batch and nodes <= layout.tables.small_rows
         replicated = {"auto": self.is_small, "replicated": True, "sharded": False}[layout.tables.placement]
         self.table = Table(self.nodes + 1, k + len(extra), layout.group, replicated)
         self._ones = self._columns([0] * k + [kind == "one" for kind in extra])
@@ -71,6 +71,15 @@ class Embedding(nn.Module):
         )
         self.state = RowState.untrained(self.table.values)
         self._gram: Tensor | None = None
+
+    @property
+    def served(self) -> Table:
+        """The rows for inference. All workers must ask together."""
+        return self.table
+
+    def mean_square(self) -> Tensor:
+        """Of each column of the rows that are handed out."""
+        return self.spread
 
     def initialise(self, key: Key) -> None:
         """Random signs, which do not depend on who owns a row."""
@@ -90,7 +99,7 @@ class Embedding(nn.Module):
     def forward(self, key: Key | None, *ids: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Rows, and each id's position among them. With a key, they are drawn for a training step."""
         if key is None:
-            return self.table.lookup(*(each.clamp(max=self.nodes) for each in ids))
+            return self.served.lookup(*(each.clamp(max=self.nodes) for each in ids))
         self._key = key
         rows, positions = self.table.borrow(self._draw, *ids)
         if self._is_rounded:
@@ -106,10 +115,10 @@ class Embedding(nn.Module):
 
     def gram(self) -> Tensor:
         """V'V over all rows, for a training step. A large table estimates it from a sample."""
-        rows = self.table.values
-        if not self.is_small:
-            sample = self._sample()
-            rows = rows[sample] * (sample >= 0)[:, None]
+        if self.is_small:
+            rows = self._ranked(slice(None))
+        else:
+            rows = self._ranked(sample := self._sample()) * (sample >= 0)[:, None]
         self._gram = self.table.group.sum(rows.T @ rows * self._stride()).requires_grad_()
         return self._gram
 
@@ -131,13 +140,10 @@ class Embedding(nn.Module):
             assert self._gram.grad is not None
             slope, self._gram = self.table.group.sum(self._gram.grad), None
             if self.is_small:
-                gradients.addmm_(self.table.values, slope + slope.T)
+                gradients.addmm_(self._ranked(slice(None)), slope + slope.T)
             else:  # a row makes up for the steps that it missed
-                gradients.addmm_(
-                    self.table.values[rows] * (step - self.state.clock[rows, :1]), slope + slope.T
-                )
-        self.table.changed()
-        return kernels(gradients).update(self.state, rows, gradients, self._rules, step)
+                gradients.addmm_(self._ranked(rows) * (step - self.state.clock[rows, :1]), slope + slope.T)
+        return self._learn(rows, gradients, step)
 
     def observe(self, sums: Tensor) -> None:
         if self.prior.learned:
@@ -163,6 +169,13 @@ class Embedding(nn.Module):
 
     def _draw(self, rows: Tensor) -> Tensor:
         return kernels(rows).draw(self.state, rows, self.table.owned.start, self._rules, self._key)
+
+    def _ranked(self, rows: Tensor | slice) -> Tensor:
+        """These rows of this owner, as they count in ``gram``."""
+        return self.table.values[rows]
+
+    def _learn(self, rows: Tensor, gradients: Tensor, step: int | Tensor) -> Tensor:
+        return kernels(gradients).update(self.state, rows, gradients, self._rules, step)
 
     def _stride(self) -> int:
         return 1 if self.is_small else -(-self.table.count // GRAM_SAMPLE_ROWS)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gaedist.models.embedding import Embedding, Neighbours
+from gaedist.models.side import Projections
 from gaedist.ops import Edges, Key, pool, pool_errors
 
 FIRST_GAIN = 0.7
@@ -41,15 +42,19 @@ class Lookup(nn.Module):
 
 
 class Pooled(nn.Module):
-    """One linear hop over what the user has rated, whatever the ratings were."""
+    """One linear hop over what the user has met, whatever the ratings were; plus the user's own side data."""
 
-    def __init__(self, history: Embedding) -> None:
+    def __init__(self, history: Embedding | None, side: Projections, weighs_edges: bool = False) -> None:
         super().__init__()
-        self.history = history
+        self.history, self.side, self.weighs_edges = history, side, weighs_edges
 
     def forward(self, evidence: Evidence) -> Tensor:
-        ((edges, rows),) = self.history.neighbours(evidence.key_for("history"), evidence.seen)
-        return pool(edges, torch.ones_like(edges.values), rows) * (edges.degrees[:, None] + 1).rsqrt()
+        codes = [self.side(evidence.key_for("user side"), evidence.seen.sources)] if self.side else []
+        if self.history:
+            ((edges, rows),) = self.history.neighbours(evidence.key_for("history"), evidence.seen)
+            weights = edges.values if self.weighs_edges else torch.ones_like(edges.values)
+            codes.append(pool(edges, weights, rows) * (edges.degrees[:, None] + 1).rsqrt())
+        return sum(codes[1:], codes[0])
 
 
 class Residual(nn.Module):

@@ -29,7 +29,7 @@ class Head(nn.Module):
     ) -> tuple[Tensor, Neighbours, Neighbours]:
         """The users' codes, from ``seen`` alone; and both edge sets over the item rows."""
         rated, wanted = self.items.neighbours(key, seen, asked)
-        return self.encoder(Evidence(seen, rated, self.items.spread, key)), rated, wanted
+        return self.encoder(Evidence(seen, rated, self.items.mean_square(), key)), rated, wanted
 
     def codes(self, seen: Edges) -> Tensor:
         return torch.cat(
@@ -86,8 +86,19 @@ class RankingHead(TrainedHead):
         # The squared scores of all items add up to z'(V'V)z, so no negatives need to be sampled.
         everywhere = ((codes.T @ codes) * self.items.gram()).sum()
         on_seen, on_asked = dots(seen.edges, codes, seen.rows), dots(asked.edges, codes, asked.rows)
-        count = asked.edges.offsets[-1].float()
-        return everywhere - on_seen @ on_seen - 2 * on_asked.sum() + count, count
+        hits, trivial = self._hits(on_asked, asked.edges)
+        return everywhere - on_seen @ on_seen - 2 * hits + trivial, trivial
+
+    def _hits(self, scores: Tensor, asked: Edges) -> tuple[Tensor, Tensor]:
+        """The sums of score times target, and of the targets' squares."""
+        return scores.sum(), asked.offsets[-1].float()
+
+
+class EventHead(RankingHead):
+    """For data without ratings, where an edge's value is its strength: that is the target."""
+
+    def _hits(self, scores: Tensor, asked: Edges) -> tuple[Tensor, Tensor]:
+        return scores @ asked.values, asked.values @ asked.values
 
 
 class SolvedHead(Head):

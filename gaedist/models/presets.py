@@ -10,7 +10,8 @@ from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.models.embedding import Embedding, Layout, Prior
 from gaedist.models.encoders import Constant, Lookup, MeanError, Pooled, Residual
-from gaedist.models.heads import Biases, Head, Popularity, RankingHead, RatingHead, Task
+from gaedist.models.heads import Biases, EventHead, Head, Popularity, RankingHead, RatingHead, Task
+from gaedist.models.side import Tables
 
 Size = Annotated[int, Field(ge=1, le=4096)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -85,6 +86,8 @@ class Resgae(Model):
     hidden: int = Field(64, ge=0, le=4096)
     asked_share: Share = 0.45
     fanout: PositiveInt = 1024
+    side: bool | None = None
+    side_l2: PositiveFloat | None = None
     ranking: RankingSettings = RankingSettings()
 
     def resolved(self, graph: Graph) -> Self:
@@ -104,19 +107,25 @@ class Resgae(Model):
 
     def head(self, task: Task, layout: Layout) -> Head:
         if task == "ranking":
-            own = self.ranking.filled(k=self.k, l2=self.l2)
+            own, are_events = self.ranking.filled(k=self.k, l2=self.l2), not layout.graph.scale
             assert own.k and own.l2
-            items, history = (
-                Embedding(layout, "items", own.k, (), Prior(own.l2), 0.01, rate=0.6) for _ in range(2)
-            )
-            return RankingHead(Pooled(history), items, own.asked_share, own.fanout)
+            parts = self._parts(layout, own.k, Prior(own.l2), side_scale=0.003, rate=0.6)
+            items = parts.items(own.k, (), 0.01)
+            encoder = Pooled(parts.items(own.k, (), 0.01), parts.side("users"), are_events)
+            return (EventHead if are_events else RankingHead)(encoder, items, own.asked_share, own.fanout)
         assert self.k and self.l2
-        prior, width = Prior(self.l2, learned=True), self.k + 2
-        items = Embedding(layout, "items", self.k, ["one", "bias"], prior, scale=0.06)
-        start = Pooled(Embedding(layout, "items", width, prior=prior, scale=0.3)) if self.history else None
+        width = self.k + 2
+        parts = self._parts(layout, width, Prior(self.l2, learned=True), side_scale=0.02, rate=1)
+        items = parts.items(self.k, ["one", "bias"], 0.06)
+        history, side = parts.items(width, (), 0.3) if self.history else None, parts.side("users")
+        start = Pooled(history, side) if history or side else None
         return RatingHead(
             Residual(self.k, self.hops, start, self.hidden), items, self.asked_share, self.fanout
         )
+
+    def _parts(self, layout: Layout, width: int, prior: Prior, side_scale: float, rate: float) -> Tables:
+        side_prior = prior._replace(strength=prior.strength * (self.side_l2 or 1))
+        return Tables(layout, width, prior, rate, side_prior if self.side is not False else None, side_scale)
 
 
 class Mf(Model):
@@ -137,10 +146,21 @@ class Mf(Model):
     def head(self, task: Task, layout: Layout) -> Head:
         assert self.k and self.l2
         prior, rates = Prior(self.l2), task == "rating"
-        items = Embedding(layout, "items", self.k, ["one", "bias"] if rates else [], prior, 0.1)
+        items = Embedding(
+            layout, layout.graph.items.count, self.k, ["one", "bias"] if rates else [], prior, 0.1
+        )
         # A user's row has few updates, so it takes longer strides.
-        users = Embedding(layout, "users", self.k, ["bias", "one"] if rates else [], prior, 0.1, rate=8)
-        return (RatingHead if rates else RankingHead)(Lookup(users), items, asked_share=1, fanout=0)
+        users = Embedding(
+            layout,
+            layout.graph.users.count,
+            self.k,
+            ["bias", "one"] if rates else [],
+            prior,
+            0.1,
+            rate=8,
+            meets_every_batch=False,
+        )
+        return (RatingHead if rates else EventHead)(Lookup(users), items, asked_share=1, fanout=0)
 
 
 class BiasesModel(Model):
@@ -157,7 +177,10 @@ class BiasesModel(Model):
 
     def head(self, task: Task, layout: Layout) -> Head:
         assert self.l2
-        return Biases(MeanError(self.l2), Embedding(layout, "items", 0, ["one", "bias"], Prior(self.l2)))
+        return Biases(
+            MeanError(self.l2),
+            Embedding(layout, layout.graph.items.count, 0, ["one", "bias"], Prior(self.l2)),
+        )
 
 
 class PopularityModel(Model):
@@ -169,7 +192,9 @@ class PopularityModel(Model):
         return ["ranking"]
 
     def head(self, task: Task, layout: Layout) -> Head:
-        return Popularity(Constant(), Embedding(layout, "items", 0, ["bias"]), layout.graph.users.count)
+        return Popularity(
+            Constant(), Embedding(layout, layout.graph.items.count, 0, ["bias"]), layout.graph.users.count
+        )
 
 
 PRESETS: dict[str, type[Model]] = {

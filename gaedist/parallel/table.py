@@ -45,6 +45,7 @@ class Table:
         self.count, self.width, self.group, self.replicated = count, width, group, replicated
         self.bounds, self.owned = group.bounds(count), group.share(count)
         self.values = torch.zeros(len(self.owned), width, device=group.device)
+        self.version = 0  # counts changes
         self._loan: _Loan | None = None
         self._replica: Tensor | None = None
 
@@ -54,12 +55,16 @@ class Table:
         return self.replicated or self.group.size == 1
 
     @property
+    def is_lent(self) -> bool:
+        return self._loan is not None
+
+    @property
     def block_rows(self) -> int:
         return max(BLOCK_BYTES // (4 * self.width), 1)
 
     def changed(self) -> None:
         """To be called after writing to ``values``."""
-        self._replica = None
+        self._replica, self.version = None, self.version + 1
 
     def owned_blocks(self) -> Iterator[slice]:
         """Runs of positions in ``values``."""

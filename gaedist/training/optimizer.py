@@ -54,6 +54,8 @@ class Optimizer:
 
     def step(self, batch: Batch, step: int, rate: float) -> None:
         (self._replay or self._learn)(batch, step, rate)
+        for embedding in self._embeddings:
+            embedding.table.changed()
 
     def _learn(self, batch: Batch, step: int | Tensor, rate: float | Tensor) -> None:
         error = self.error.clamp(1e-3, 1)

@@ -1,0 +1,167 @@
+"""Features and side graphs as the prior mean of a node's row, so that a node without edges has a code."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gaedist.graph.side import Features, StoredSide
+from gaedist.models.embedding import Embedding, Layout, Prior
+from gaedist.ops import Edges, Key, pool
+from gaedist.parallel.table import Table
+
+SIDE_RATE = 0.3  # of the rows' learning rate: many columns add up in one row
+
+
+def side_matrices(layout: Layout, node_set: str) -> list[Edges]:
+    """A node set's features and its side graph, if it has them, as edges from nodes to columns."""
+    side = StoredSide(layout.graph.folder)
+    features, links = side.features(node_set), side.links(node_set)
+    matrices = [features, _neighbourhoods(links) if links and len(links.columns) else None]
+    return [_as_edges(each, layout.group.device) for each in matrices if each and len(each.columns)]
+
+
+def _neighbourhoods(links: Features) -> Features:
+    """Both directions and the node itself, so that linked nodes share columns; rows of length 1."""
+    sources, targets = (
+        np.repeat(np.arange(links.width), np.diff(links.offsets)),
+        links.columns.astype(np.int64),
+    )
+    linked, values = np.union1d(sources, targets), links.values / np.abs(links.values).mean()
+    ends = np.concatenate([sources, targets, linked]) << 32 | np.concatenate([targets, sources, linked])
+    keys, first = np.unique(ends, return_index=True)
+    owners, values = keys >> 32, np.concatenate([values, values, np.ones(len(linked))])[first]
+    values = (values / np.bincount(owners, values**2)[owners] ** 0.5).astype(np.float32)
+    offsets = np.searchsorted(owners, np.arange(links.width + 1))
+    return links._replace(offsets=offsets, columns=keys.astype(np.int32), values=values)
+
+
+def _as_edges(matrix: Features, device: torch.device) -> Edges:
+    """With one more source, which has no edges, for unknown nodes."""
+    offsets = np.append(matrix.offsets, matrix.offsets[-1])
+    parts = np.arange(len(offsets) - 1), offsets, matrix.columns, matrix.values
+    return Edges(*(torch.tensor(part, device=device) for part in parts))
+
+
+class Projection(nn.Module):
+    """Rows of a sparse matrix times a table that has a row for each of its columns."""
+
+    def __init__(self, matrix: Edges, table_for: Callable[[int], Embedding]) -> None:
+        super().__init__()
+        self.matrix, self.weights = matrix, table_for(int(matrix.targets.max()) + 1)
+        self.mean_square = float(matrix.values.square().sum()) / (
+            len(matrix.sources) - 1
+        )  # of a row's length
+        self._most_entries = np.append(0, np.sort(matrix.degrees.cpu().numpy())[::-1].cumsum())
+
+    def forward(self, key: Key | None, nodes: Tensor | range) -> Tensor:
+        """Shape (nodes, width). Known nodes must be distinct; any other number gives zeros."""
+        ((edges, rows),) = self.weights.neighbours(key, self.entries(nodes))
+        return pool(edges, edges.values, rows)
+
+    def entries(self, nodes: Tensor | range) -> Edges:
+        unknown = len(self.matrix.sources) - 1
+        if isinstance(nodes, range):
+            return self.matrix if len(nodes) > unknown else self.matrix.span(nodes.start, nodes.stop)
+        # A GPU would have to be asked for the exact size.
+        room = int(self._most_entries[min(len(nodes), unknown)]) if nodes.is_cuda and len(nodes) else None
+        return self.matrix.take(nodes.masked_fill((nodes < 0) | (nodes > unknown), unknown), room)[0]
+
+
+class Projections(nn.ModuleList):
+    """The sum of several. Each has a prior of its own, so that a useless one can shrink away."""
+
+    def __init__(self, matrices: list[Edges], table_for: Callable[[int], Embedding]) -> None:
+        super().__init__([Projection(matrix, table_for) for matrix in matrices])
+
+    def forward(self, key: Key | None, nodes: Tensor | range) -> Tensor:
+        first, *others = (part(key and key.then("side", number), nodes) for number, part in enumerate(self))
+        return sum(others, first)
+
+    def mean_square(self) -> Tensor:
+        """Of each column of the result, as the priors expect it."""
+        parts = cast(Iterable[Projection], self)
+        return torch.stack([part.weights.spread * part.mean_square for part in parts]).sum(0)
+
+
+class Described(Embedding):
+    """Rows whose table holds only what their prior mean leaves unexplained.
+
+    A row's owner adds the mean before lending it, and hands its gradient on to the mean's weights.
+    """
+
+    def describe(self, mean: Projections, has_edges: np.ndarray) -> "Described":
+        self.mean, owned = mean, self.table.owned
+        self._has_edges = self.table.values.new_tensor(
+            np.append(has_edges, 0)[owned.start : owned.stop, None]
+        )
+        self._sums: tuple[int, Table] | None = None
+        self._whole_mean: Tensor | None = None
+        return self
+
+    @property
+    def served(self) -> Table:
+        if self._sums is None or self._sums[0] != self.table.version:
+            table = Table(self.table.count, self.table.width, self.table.group, self.table.replicated)
+            for block in table.group.in_step(table.owned_blocks(), slice(0, 0)):
+                with torch.no_grad():
+                    table.values[block] = (
+                        self.table.values[block] + self.mean(None, table.owned[block]) * self._free
+                    )
+            self._sums = self.table.version, table
+        return self._sums[1]
+
+    def mean_square(self) -> Tensor:
+        return self.spread + self._free * self.mean.mean_square()
+
+    def _draw(self, rows: Tensor) -> Tensor:
+        return super()._draw(rows) + self._mean_of(rows).detach()
+
+    def _ranked(self, rows: Tensor | slice) -> Tensor:
+        """A node without training edges is new, not disliked: it is nobody's negative."""
+        return (self.table.values[rows] + self._mean_of(rows).detach()) * self._has_edges[rows]
+
+    def _learn(self, rows: Tensor, gradients: Tensor, step: int | Tensor) -> Tensor:
+        with torch.enable_grad():
+            self._mean_of(slice(None) if self.is_small else rows).backward(gradients)
+        self._whole_mean = None
+        return super()._learn(rows, gradients, step)
+
+    def _mean_of(self, rows: Tensor | slice) -> Tensor:
+        """For positions on this owner. A small table needs all in every step, so it computes them once."""
+        if self.is_small:
+            if self._whole_mean is None:
+                self._whole_mean = self.mean(self._key, self.table.owned) * self._free
+            return self._whole_mean[rows]
+        assert isinstance(rows, Tensor)
+        return self.mean(self._key, torch.where(rows < 0, -1, rows + self.table.owned.start)) * self._free
+
+
+@dataclass(frozen=True)
+class Tables:
+    """Makes a head's tables, with the graph's side data as their prior mean."""
+
+    layout: Layout
+    width: int
+    prior: Prior
+    rate: float
+    side_prior: Prior | None  # None leaves side data out
+    side_scale: float
+
+    def items(self, k: int, extra: Sequence[Literal["one", "bias"]], scale: float) -> Embedding:
+        graph, mean = self.layout.graph, self.side("items")
+        arguments = self.layout, graph.items.count, k, extra, self.prior, scale, self.rate
+        return (
+            Described(*arguments).describe(mean, graph.item_degrees() > 0) if mean else Embedding(*arguments)
+        )
+
+    def side(self, node_set: str) -> Projections:
+        def table_for(columns: int) -> Embedding:
+            assert self.side_prior
+            rate = SIDE_RATE * self.rate
+            return Embedding(self.layout, columns, self.width, (), self.side_prior, self.side_scale, rate)
+
+        return Projections(side_matrices(self.layout, node_set) if self.side_prior else [], table_for)
