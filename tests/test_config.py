@@ -3,8 +3,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gaedist import UserError
-from gaedist.api.settings import load_config
+from gaedist.api.settings import Layers
 from gaedist.config import flatten
+from gaedist.training.settings import RunConfig
+
+
+def load_config(config, assignments):
+    return RunConfig.of(*Layers(config, assignments).rest)
 
 
 @pytest.mark.parametrize(

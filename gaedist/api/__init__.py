@@ -1,1 +1,1 @@
-"""The commands as Python functions. Ray is imported only when more than one worker is wanted."""
+"""The commands as Python functions. Each imports Ray only once it needs a cluster."""

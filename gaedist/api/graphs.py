@@ -1,72 +1,73 @@
 """``prepare`` and ``inspect``."""
 
-import os
 from tempfile import TemporaryDirectory
 from typing import Any, Unpack
 
-from gaedist.api.compute import ComputeOptions, compute_of, runner_for
-from gaedist.api.inputs import Columns, Inputs
-from gaedist.api.settings import Assignments, Config, load_config
+from gaedist.api.compute import runner_for
+from gaedist.api.memory import training_memory
+from gaedist.api.options import GraphOptions, resources_of
+from gaedist.api.settings import Assignments, Config
+from gaedist.api.training_data import StoredGraph, TrainingData, as_folder, stored_graph
 from gaedist.config import flatten
-from gaedist.graph import Graph, Split
+from gaedist.graph import Graph
+from gaedist.graph.statistics import statistics
 from gaedist.ingest import Data
 from gaedist.runs import Run
-from gaedist.storage import PathLike, Place, place
-from gaedist.storage.outputs import UNFINISHED, Output, read_manifest
+from gaedist.storage import PathLike, place
+from gaedist.storage.outputs import Output
+from gaedist.training.settings import RunConfig
 
 
 def prepare(
     data: Data,
     out: PathLike,
     *,
-    valid: Data | None = None,
-    test: Data | None = None,
-    partitions: int | None = None,
-    columns: Columns = None,
     config: Config = None,
     set: Assignments = (),
     overwrite: bool = False,
-    **compute: Unpack[ComputeOptions],
+    **options: Unpack[GraphOptions],
 ) -> dict[str, Any]:
-    """Store ratings as a partitioned graph, and describe it. Of the settings, only ``split.*`` count."""
-    split, resources = load_config(config, set).split, compute_of(compute)
+    """Store ratings as a partitioned graph, and describe it. Settings of the model do not count."""
+    resources, source = resources_of(options, GraphOptions), TrainingData(data, options, None)
+    split = RunConfig.of(*source.settings(config, set).rest).split
     with Output(place(out), "graph", overwrite).held() as output:
-        inputs = Inputs.open(
-            {Split.TRAIN: data, Split.VALID: valid, Split.TEST: test}, output.scratch, columns
-        )
-        identity = {
-            **inputs.identity(),
-            **dict(flatten({"split": split.model_dump()})),
-            "partitions": partitions,
-        }
+        identity = source.open(output.scratch, split) | dict(flatten({"split": split.model_dump()}))
         if not (manifest := output.finished(identity)):
             draft = output.draft(identity)
-            with runner_for(resources, inputs.files, output.folder) as runner:
-                inputs.build(draft, runner, split, partitions)
+            with runner_for(resources, source.inputs.files, output.folder) as runner:
+                source.store(draft, runner)
             manifest = output.publish({})
         return {"graph": str(output.folder), **Graph(output.folder / manifest["data"]).summary()}
 
 
-def inspect(data: Data, *, columns: Columns = None, **compute: Unpack[ComputeOptions]) -> dict[str, Any]:
-    """Count the users, items and edges of files, a stored graph or a run, and what was skipped."""
-    if manifest := stored_graph(data):
-        return Graph(manifest[0]).summary()
-    if isinstance(data, str | os.PathLike | Place) and (place(data) / "run.json").is_file():
-        return Run.open(place(data)).graph().summary()
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        return {
-            key: value
-            for key, value in prepare(data, folder, columns=columns, **compute).items()
-            if key != "graph"
-        }
+def inspect(
+    data: Data,
+    *,
+    model: str | None = None,
+    config: Config = None,
+    set: Assignments = (),
+    **options: Unpack[GraphOptions],
+) -> dict[str, Any]:
+    """Describe files, a stored graph or a run's graph, and the memory that training will need."""
+    resources = resources_of(options, GraphOptions)
+    if (folder := as_folder(data)) and (folder / "run.json").is_file():
+        run = Run.open(folder)
+        stored: StoredGraph | None = StoredGraph(run.graph().folder, run.manifest["identity"])
+    else:
+        stored = stored_graph(data)
+    source = TrainingData(data, options, stored)
+    settings = RunConfig.of(*source.settings(config, set, **{"model.name": model}).rest)
 
+    def describe(graph: Graph) -> dict[str, Any]:
+        memory = training_memory(graph, settings, resources.workers)
+        return {**graph.summary(), **statistics(graph), "memory": memory}
 
-def stored_graph(data: Data) -> tuple[Place, dict[str, Any]] | None:
-    """The folder with its files, and its identity, if ``data`` names what ``prepare`` wrote."""
-    if not isinstance(data, str | os.PathLike | Place):
-        return None
-    folder = place(data)
-    if folder.is_file() or not any((folder / name).is_file() for name in ("graph.json", UNFINISHED)):
-        return None
-    manifest = read_manifest(folder, "graph")
-    return folder / manifest["data"], manifest["identity"]
+    if stored:
+        source.refuse_changes(settings.split, "test")
+        return describe(Graph(stored.folder))
+    with TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        folder = place(temporary)
+        source.open(folder / "scratch", settings.split)
+        with runner_for(resources, source.inputs.files, folder) as runner:
+            graph = source.store(folder / "graph", runner)
+        return describe(graph)

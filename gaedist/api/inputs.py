@@ -1,21 +1,19 @@
 """The files that a graph is built from."""
 
-from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
 from gaedist import progress
-from gaedist.config import validate
+from gaedist.api.options import NO_FILE, FileOptions, GraphOptions, SideFiles, given, reading_of
 from gaedist.errors import UserError
-from gaedist.graph import Part, Split, SplitSettings, build
+from gaedist.graph import Part, Recipe, Split, SplitSettings, build
 from gaedist.graph.format import test_file
-from gaedist.ingest import Data, ReadOptions, Source, open_sources, read_rows, write_table
+from gaedist.ingest import Data, Source, open_sources, read_rows, unpack, write_table
+from gaedist.ingest.side import SideData, SideOptions, open_side
 from gaedist.parallel.runner import Runner
 from gaedist.storage import Place
-
-Columns = Mapping[str, str] | None
-"""For a role (user, item, rating, time), its column's name or position; an empty name ignores it."""
 
 _NAMES = {Split.TRAIN: "training data", Split.VALID: "validation data", Split.TEST: "test data"}
 MOST_PARTITIONS = 16_384
@@ -24,53 +22,112 @@ MOST_PARTITIONS = 16_384
 @dataclass(frozen=True)
 class Inputs:
     sources: dict[Split, list[Source]]
+    side: SideData
+    split: SplitSettings
+    partitions: int | None
     scratch: Place
 
     @classmethod
-    def open(cls, data: Mapping[Split, Data | None], scratch: Place, columns: Columns) -> "Inputs":
-        options = validate(ReadOptions, {"columns": columns})
+    def open(
+        cls, data: Data | None, options: GraphOptions, split: SplitSettings, side: SideOptions, scratch: Place
+    ) -> "Inputs":
+        """Find the files, their formats and their columns. Without ``data``, only the options' files."""
+        reading, files = reading_of(options), given(options, FileOptions)
+        if data is not None:
+            brought = unpack(data, scratch, reading)._asdict()
+            # A split that the user asks for wins over the one that came with the download.
+            replaced = {"test": split.test_share, "valid": split.method}
+            files = {name: each for name, each in brought.items() if not replaced.get(name)} | files
+        files = {name: each for name, each in files.items() if not _is_off(each)}
+        held_out = reading.model_copy(update={"since": None})
         sources = {
-            split: open_sources(each, scratch, options) for split, each in data.items() if each is not None
+            kind: open_sources(files[name], scratch, reading if kind == Split.TRAIN else held_out)
+            for kind, name in zip(Split, ("train", "valid", "test"), strict=True)
+            if name in files
         }
         for each in sources.values():
             more = f" and {len(each) - 1} more" if each[1:] else ""
             progress.say(f"Reading {each[0].label}{more}: {each[0].description}")
-        if (
-            Split.VALID in sources
-            and sources[Split.TRAIN][0].has_ratings > sources[Split.VALID][0].has_ratings
-        ):
-            raise UserError(
-                f"The training data has ratings, but {sources[Split.VALID][0].label} has none. Add them."
-            )
-        return cls(sources, scratch)
+        side_data = open_side(scratch, side, **given(files, SideFiles))
+        inputs = cls(sources, side_data, split, options.get("partitions"), scratch)
+        if data is not None:
+            inputs._refuse_contradictions()
+        return inputs
 
     @property
     def files(self) -> list[Place]:
         """The user's own, not the copies of tables in memory."""
         files = (file for each in chain(*self.sources.values()) for file in each.files)
-        return [file for file in files if file.parent != self.scratch]
+        return [file for file in files if file.parent != self.scratch] + self.side.files
 
     def identity(self) -> dict[str, Any]:
         """What was read from which content. A file may move or be renamed."""
-        return {
-            _NAMES[split]: [file for source in sources for file in source.identity()]
-            for split, sources in self.sources.items()
-        }
+        with ThreadPoolExecutor(8) as pool:  # checksums leave the GIL to other threads
+            sources = {split: pool.map(Source.identity, each) for split, each in self.sources.items()}
+            return {_NAMES[split]: [*chain(*each)] for split, each in sources.items()} | self.side.identity()
 
-    def build(self, folder: Place, runner: Runner, split: SplitSettings, partitions: int | None) -> None:
-        if partitions is not None and not 1 <= partitions <= MOST_PARTITIONS:
-            raise UserError(f"--partitions must lie between 1 and {MOST_PARTITIONS:,}, but is {partitions}.")
-        training = self.sources[Split.TRAIN]
-        columns = ["rating"] * training[0].has_ratings + ["time"] * all(each.has_times for each in training)
-        parts = [
-            Part(piece, kind)
-            for kind, sources in self.sources.items()
-            for each in sources
-            for piece in each.pieces()
-        ]
-        self.keep_test_rows(folder)
-        build(parts, columns, folder, self.scratch, runner, split, partitions)
+    def build(self, folder: Place, runner: Runner) -> None:
+        test = self.sources.get(Split.TEST, [])
+        edges = [*self.sources[Split.TRAIN], *self.sources.get(Split.VALID, [])]
+        stored_ids = [each.integer_ids for each in edges]
+        recipe = Recipe(
+            parts=[
+                Part(piece, kind)
+                for kind, sources in self.sources.items()
+                for each in sources
+                for piece in each.pieces()
+            ],
+            columns=self._columns(),
+            integer_ids={role: all(each[role] for each in stored_ids) for role in ("user", "item")},
+            test_takes_ratings=bool(test) and all(each.takes_ratings_from_training for each in test),
+            side=self.side,
+            split=self.split,
+            partitions=self.partitions,
+        )
+        if not recipe.test_takes_ratings:
+            self.keep_test_rows(folder)
+        build(recipe, folder, self.scratch, runner)
 
     def keep_test_rows(self, graph_folder: Place) -> None:
         if Split.TEST in self.sources:
             write_table(read_rows(self.sources[Split.TEST]), test_file(graph_folder))
+
+    def _columns(self) -> list[str]:
+        training = self.sources[Split.TRAIN]
+        has_ratings = training[0].has_ratings
+        is_kept = {
+            "rating": has_ratings,
+            "weight": not has_ratings and any(each.has_weights for each in training),
+            "time": all(each.has_times for each in training),
+            "text": any(each.has_text for each in training),
+        }
+        return [name for name in is_kept if is_kept[name]]
+
+    def _refuse_contradictions(self) -> None:
+        split, valid = self.split, self.sources.get(Split.VALID)
+        if self.partitions is not None and not 1 <= self.partitions <= MOST_PARTITIONS:
+            raise UserError(
+                f"--partitions must lie between 1 and {MOST_PARTITIONS:,}, but is {self.partitions}."
+            )
+        if valid and "rating" in self._columns() and not valid[0].has_ratings:
+            raise UserError(f"The training data has ratings, but {valid[0].label} has none. Add them.")
+        if split.test_share and Split.TEST in self.sources:
+            raise UserError("--test and split.test_share each make a test set. Give only one of them.")
+        if split.method and valid and not split.test_share:
+            raise UserError(
+                f"--valid names the validation pairs, so --split {split.method} has nothing to hold out. "
+                "Leave out one of them, or set split.test_share."
+            )
+        if split.method in ("time", "last_n") and "time" not in self._columns():
+            timeless = next(each for each in self.sources[Split.TRAIN] if not each.has_times)
+            raise UserError(
+                f"--split {split.method} needs times, but {timeless.label} has none. "
+                "Name their column with --columns time=NAME, or choose another --split."
+            )
+
+
+def _is_off(files: Any) -> bool:
+    """Whether an option names no file."""
+    if isinstance(files, list | tuple):
+        return all(map(_is_off, files))
+    return files is None or (isinstance(files, str) and files.lower() == NO_FILE)

@@ -11,12 +11,12 @@ import pyarrow as pa
 
 from gaedist import progress
 from gaedist.api.compute import ComputeOptions, compute_of, runner_for
-from gaedist.api.inputs import Columns
-from gaedist.config import validate
+from gaedist.api.options import ScoringOptions, reading_of, resources_of
 from gaedist.errors import UserError
 from gaedist.inference.jobs import Answer, evaluate_file, predict_pairs, recommend_items
 from gaedist.ingest import Data, ReadOptions, Source, check_output, open_sources
 from gaedist.parallel.group import Group
+from gaedist.parallel.runner import Compute
 from gaedist.runs import Run
 from gaedist.storage import PathLike, Place, place
 
@@ -27,33 +27,28 @@ Result = Any
 """An Arrow table; or, if that was written to ``out``, a dict with the file's name and some counts."""
 
 
-def evaluate(
-    run: PathLike, data: Data | None = None, *, columns: Columns = None, **compute: Unpack[ComputeOptions]
-) -> dict[str, Any]:
+def evaluate(run: PathLike, data: Data | None = None, **options: Unpack[ScoringOptions]) -> dict[str, Any]:
     """Score a run on held-out pairs, beside the baselines. Without ``data``, repeat its training report."""
-    opened = Run.open(place(run))
+    opened, resources = Run.open(place(run)), resources_of(options, ScoringOptions)
     if data is None:
         return opened.report()
-    with _sources(data, columns) as sources:
+    with _sources(data, reading_of(options)) as sources:
         files = [file for source in sources for file in source.files]
-        with runner_for(compute_of(compute), [opened.data, *files], None) as runner:
+        with runner_for(resources, [opened.data, *files], None) as runner:
             metrics = runner.gang(partial(evaluate_file, opened, sources))
         return {"model": opened.model.name, "scored_on": sources[0].label, **metrics}
 
 
 def predict(
-    run: PathLike,
-    pairs: Data,
-    out: PathLike | None = None,
-    *,
-    columns: Columns = None,
-    **compute: Unpack[ComputeOptions],
+    run: PathLike, pairs: Data, out: PathLike | None = None, **options: Unpack[ScoringOptions]
 ) -> Result:
     """Give ``user, item, prediction`` for each pair, in order. An unknown id counts as an average one."""
-    opened = Run.open(place(run))
-    with _sources(pairs, {"rating": "", "time": "", **(columns or {})}) as sources:
+    opened, resources = Run.open(place(run)), resources_of(options, ScoringOptions)
+    reading = reading_of(options)
+    unused = {"rating": ""} | ({} if reading.since else {"time": ""})
+    with _sources(pairs, reading.model_copy(update={"columns": unused | reading.columns})) as sources:
         files = [file for source in sources for file in source.files]
-        return _answer(partial(predict_pairs, opened, sources), [opened.data, *files], out, compute)
+        return _answer(partial(predict_pairs, opened, sources), [opened.data, *files], out, resources)
 
 
 def recommend(
@@ -72,21 +67,21 @@ def recommend(
         raise UserError(f"-n must lie between 1 and {LONGEST_LIST:,}, but is {n}.")
     opened = Run.open(place(run))
     users = None if user is None else _as_ids(user, opened.graph().users.type)
-    return _answer(partial(recommend_items, opened, users, n), [opened.data], out, compute)
+    return _answer(partial(recommend_items, opened, users, n), [opened.data], out, compute_of(compute))
 
 
 def _answer(
     work: Callable[[Place | None, Group], Answer],
     reads: Sequence[Place],
     out: PathLike | None,
-    compute: ComputeOptions,
+    resources: Compute,
 ) -> Result:
     file = None if out is None else place(out)
     if file:
         check_output(file)
         if file in reads:
             raise UserError(f"{file} is an input too, and would be lost. Choose another --out.")
-    with runner_for(compute_of(compute), reads, file and file.parent) as runner:
+    with runner_for(resources, reads, file and file.parent) as runner:
         table, counts = runner.gang(partial(work, file))
     for kind in ("users", "items"):
         if count := counts.get(f"unknown_{kind}"):
@@ -95,9 +90,9 @@ def _answer(
 
 
 @contextmanager
-def _sources(data: Data, columns: Columns) -> Iterator[list[Source]]:
+def _sources(data: Data, reading: ReadOptions) -> Iterator[list[Source]]:
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        yield open_sources(data, place(scratch), validate(ReadOptions, {"columns": columns}))
+        yield open_sources(data, place(scratch), reading)
 
 
 def _as_ids(users: Id | Iterable[Id], stored_type: pa.DataType) -> pa.Array:

@@ -1,55 +1,58 @@
 """A config file and single settings, as commands take them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import create_model
 
 from gaedist.config import Settings, flatten, merge, read_assignments, read_yaml, validate
 from gaedist.errors import UserError
 from gaedist.storage import PathLike, place
-from gaedist.training.search.space import SearchSettings
-from gaedist.training.settings import RunConfig
 
 Config = PathLike | Mapping[str, Any] | None
 """A YAML file, or its content."""
 Assignments = Mapping[str, Any] | Sequence[str]
 """``{"model.k": 8}`` or ``["model.k=8"]``."""
 
+Section = TypeVar("Section", bound=Settings)
+
+
+class Layers:
+    """A command's settings. Later ones win: ``base``, the file, the ``options`` given, the assignments."""
+
+    def __init__(
+        self,
+        config: Config,
+        assignments: Assignments,
+        base: Mapping[str, Any] | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not isinstance(assignments, Mapping):
+            assignments = read_assignments([assignments] if isinstance(assignments, str) else assignments)
+        given = {
+            key: value for key, value in (options or {}).items() if value is not None and value is not False
+        }
+        self.rest = [dict(flatten(layer)) for layer in (base or {}, read_config(config), given, assignments)]
+
+    def take(self, name: str, kind: type[Section]) -> Section:
+        """A section that is no part of a run's own config. It leaves ``rest``."""
+        taken = [
+            {key: layer.pop(key) for key in [*layer] if key.lower().startswith(f"{name}.")}
+            for layer in self.rest
+        ]
+        section: dict[str, Any] = {name: (kind, kind())}
+        # Inside a parent, so that messages name the whole key.
+        return getattr(validate(create_model("Sections", __base__=Settings, **section), merge(*taken)), name)
+
 
 def read_config(config: Config) -> Mapping[str, Any]:
     if config is None or isinstance(config, Mapping):
         return config or {}
+    return read_yaml(config_bytes(config), str(place(config)))
+
+
+def config_bytes(config: PathLike) -> bytes:
     file = place(config)
     if not file.is_file():
         raise UserError(f"The config file {file} does not exist. Check the path.")
-    return read_yaml(file.read_bytes(), str(file))
-
-
-def load_config(
-    config: Config, assignments: Assignments, base: Mapping[str, Any] | None = None, **options: Any
-) -> RunConfig:
-    """Later ones win: ``base``, the file, the ``options`` that are given, the assignments."""
-    return RunConfig.of(*_layers(config, assignments, base, options))
-
-
-def load_search(
-    config: Config, assignments: Assignments, base: Mapping[str, Any] | None = None, **options: Any
-) -> tuple[RunConfig, SearchSettings]:
-    """The same, with the section ``search`` apart."""
-    leaves = [dict(flatten(layer)) for layer in _layers(config, assignments, base, options)]
-    for_search = [
-        {key: layer.pop(key) for key in [*layer] if key.lower().startswith("search.")} for layer in leaves
-    ]
-    return RunConfig.of(*leaves), validate(_WithSearch, merge(*for_search)).search
-
-
-class _WithSearch(Settings):
-    search: SearchSettings = SearchSettings()
-
-
-def _layers(
-    config: Config, assignments: Assignments, base: Mapping[str, Any] | None, options: Mapping[str, Any]
-) -> list[Mapping[str, Any]]:
-    if not isinstance(assignments, Mapping):
-        assignments = read_assignments([assignments] if isinstance(assignments, str) else assignments)
-    given = {key: value for key, value in options.items() if value is not None and value is not False}
-    return [base or {}, read_config(config), given, assignments]
+    return file.read_bytes()

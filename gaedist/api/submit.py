@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,12 +11,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from gaedist import progress
+from gaedist.api.options import NO_FILE, FileOptions, GraphOptions, spelt
+from gaedist.api.settings import config_bytes
 from gaedist.errors import UserError
 from gaedist.storage import LocalPlace, place, s3_environment
 
-FLAGS = {"--all", "--gpu", "--json", "--overwrite", "--refit", "--help", "-h"}
+_SHARED = {spelt(name): kind for name, kind in GraphOptions.__annotations__.items()}
+FLAGS = {"--all", "--json", "--overwrite", "--refit", "--help", "-h"} | {
+    name for name, kind in _SHARED.items() if kind is bool
+}
 """The options that take no value."""
-PATH_OPTIONS = {"--out", "--valid", "--test", "--config"}
+FILE_OPTIONS = {spelt(name) for name in FileOptions.__annotations__}
+PATH_OPTIONS = {"--out", "--config", *FILE_OPTIONS}
 
 
 def submit(
@@ -75,12 +80,13 @@ def for_cluster(command: Sequence[str], files: Path, shared_disk: bool) -> list[
     words = [part for word in command for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for position, option in _paths(words):
         path = place(words[position])
-        if not isinstance(path, LocalPlace):
+        if not isinstance(path, LocalPlace) or (
+            option in FILE_OPTIONS and words[position].lower() == NO_FILE
+        ):
             continue
         if option == "--config":
-            if not path.is_file():
-                raise UserError(f"The config file {path} does not exist. Check the path.")
-            words[position] = shutil.copyfile(path.path, files / "config.yaml").name
+            words[position] = "config.yaml"
+            (files / words[position]).write_bytes(config_bytes(path))
         elif shared_disk:
             words[position] = str(path)
         else:

@@ -4,17 +4,18 @@ from functools import partial
 from typing import Any, Unpack
 
 from gaedist import progress
-from gaedist.api.compute import ComputeOptions, compute_of, runner_for
-from gaedist.api.inputs import Columns
-from gaedist.api.settings import Assignments, Config, load_config
-from gaedist.api.training_data import TrainingData
-from gaedist.config import as_yaml
+from gaedist.api.compute import runner_for
+from gaedist.api.options import GraphOptions, resources_of
+from gaedist.api.settings import Assignments, Config
+from gaedist.api.training_data import TrainingData, settings_in, stored_graph
+from gaedist.config import as_yaml, merge
 from gaedist.ingest import Data
 from gaedist.reports import run_report
 from gaedist.runs import Run
 from gaedist.storage import PathLike, Place, place
 from gaedist.storage.outputs import Output, write_json
 from gaedist.training.plan import fit
+from gaedist.training.settings import RunConfig
 
 
 def train(
@@ -24,13 +25,9 @@ def train(
     model: str | None = None,
     config: Config = None,
     set: Assignments = (),
-    valid: Data | None = None,
-    test: Data | None = None,
     refit: bool = False,
-    partitions: int | None = None,
-    columns: Columns = None,
     overwrite: bool = False,
-    **compute: Unpack[ComputeOptions],
+    **options: Unpack[GraphOptions],
 ) -> dict[str, Any]:
     """Train a model on ratings or a stored graph, and return its report. The same call again resumes.
 
@@ -40,15 +37,14 @@ def train(
         model: A preset's name; see ``models``.
         config: A YAML file of settings, or its content.
         set: Single settings, which win over ``config``.
-        valid: Pairs to stop on. By default some are held out at random.
-        test: Pairs to score at the end. They are kept out of training.
         refit: Train once more, on the validation edges too.
         overwrite: Replace another run in ``out``, once this one has succeeded.
+        options: How to read and split the data, its side files, and the workers.
     """
-    resources, source = compute_of(compute), TrainingData(data, valid, test, partitions, columns)
-    settings = load_config(config, set, source.split_settings, **{"model.name": model, "train.refit": refit})
+    resources, source = resources_of(options, GraphOptions), TrainingData(data, options, stored_graph(data))
+    settings = RunConfig.of(*source.settings(config, set, **{"model.name": model, "train.refit": refit}).rest)
     with Output(place(out), "run", overwrite).held() as output:
-        identity = source.open(output.scratch, settings) | settings.identity()
+        identity = source.open(output.scratch, settings.split) | settings.identity()
         if manifest := output.finished(identity):
             progress.say(
                 f"This run is already finished in {output.folder}. Add --overwrite to train it again."
@@ -57,9 +53,8 @@ def train(
             draft = output.draft(identity)
             progress.say(f"Curves: tensorboard --logdir {draft}")
             with runner_for(resources, source.inputs.files, output.folder) as runner:
-                settings.resolved(
-                    source.store(draft / "graph", runner)
-                )  # refuses a model that the data cannot feed
+                graph = source.store(draft / "graph", runner)
+                settings.resolved(graph)  # refuses a model that the data cannot feed
                 content = runner.gang(partial(fit, draft, settings, source.has_new_test))
             manifest = output.publish(content)
         return finish(output.folder, manifest)
@@ -68,7 +63,9 @@ def train(
 def finish(folder: Place, manifest: dict[str, Any]) -> dict[str, Any]:
     """Write the files for people beside a run's manifest, and return its report."""
     report = Run(folder / manifest["data"], manifest).report()
-    (folder / "config.yaml").write_bytes(as_yaml(manifest["config"]))
+    (folder / "config.yaml").write_bytes(
+        as_yaml(manifest["config"] | merge(settings_in(manifest["identity"], "side")))
+    )
     write_json(folder / "metrics.json", report)
     (folder / "report.html").write_bytes(run_report(folder.name, manifest, report).encode())
     return {"run": str(folder), "report": str(folder / "report.html"), **report}

@@ -1,45 +1,68 @@
-"""What ``train`` and ``tune`` learn from: files to build a graph of, or a stored graph."""
+"""What a command learns from or describes: files to build a graph of, or a stored graph."""
 
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, NamedTuple
 
-from gaedist.api.graphs import stored_graph
-from gaedist.api.inputs import Columns, Inputs
+from gaedist.api.inputs import Inputs
+from gaedist.api.options import GraphOptions, ReadingOptions, SideFiles, given, spelt
+from gaedist.api.settings import Assignments, Config, Layers
 from gaedist.errors import UserError
-from gaedist.graph import Graph, Split
+from gaedist.graph import Graph, SplitSettings
 from gaedist.graph.format import info_file, test_file
 from gaedist.ingest import Data
+from gaedist.ingest.side import SideOptions
 from gaedist.parallel.runner import Runner
-from gaedist.storage import Place
-from gaedist.training.settings import RunConfig
+from gaedist.storage import Place, place
+from gaedist.storage.outputs import UNFINISHED, read_manifest
+
+
+class StoredGraph(NamedTuple):
+    folder: Place  # with its files
+    identity: dict[str, Any]
 
 
 class TrainingData:
-    def __init__(
-        self, data: Data, valid: Data | None, test: Data | None, partitions: int | None, columns: Columns
-    ) -> None:
-        stored = stored_graph(data)
-        self._stored = stored[0] if stored else None
-        self._stored_identity = stored[1] if stored else {}
-        self._given = {Split.TRAIN: None if self._stored else data, Split.VALID: valid, Split.TEST: test}
-        self._partitions, self._columns = partitions, columns
-        self.has_new_test = bool(self._stored) and test is not None
-        self.split_settings = {
-            key: value for key, value in self._stored_identity.items() if key.startswith("split.")
-        }
-        """Those that a stored graph was made with."""
+    def __init__(self, data: Data, options: GraphOptions, stored: StoredGraph | None) -> None:
+        self._data, self._options = None if stored else data, options
+        self._stored = stored.folder if stored else None
+        self._stored_identity = stored.identity if stored else {}
+        self.has_new_test = False
 
-    def open(self, scratch: Place, config: RunConfig) -> dict[str, Any]:
+    def settings(self, config: Config, assignments: Assignments, **options: Any) -> Layers:
+        """The command's settings, on top of those that a stored graph was made with."""
+        base = settings_in(self._stored_identity, "split", "side")
+        layers = Layers(config, assignments, base, {"split.method": self._options.get("split"), **options})
+        self._side = layers.take("side", SideOptions)
+        return layers
+
+    def open(self, scratch: Place, split: SplitSettings) -> dict[str, Any]:
         """Find the files' formats and columns, and return the data's identity."""
-        has_other_split = not self.split_settings.items() <= config.identity().items()
-        if self._stored and (self._given[Split.VALID] is not None or self._partitions or has_other_split):
+        if self._stored:
+            self.refuse_changes(split)
+        self.inputs = Inputs.open(self._data, self._options, split, self._side, scratch)
+        self.has_new_test = bool(self._stored and self.inputs.sources)
+        return {
+            "partitions": self._options.get("partitions"),
+            **self._stored_identity,
+            **self.inputs.identity(),
+        }
+
+    def refuse_changes(self, split: SplitSettings, *also_fixed: str) -> None:
+        """A stored graph can only be given a test, which the reading options then describe."""
+        options, stored = given(self._options, GraphOptions), Layers(self._stored_identity, ())
+        fixed = ["valid", "partitions", "since", *also_fixed, *SideFiles.__annotations__]
+        if "test" not in options:
+            fixed += ReadingOptions.__annotations__
+        changed = [spelt(name) for name in fixed if name in options]
+        changed += ["split.* settings"] * (split != stored.take("split", SplitSettings))
+        changed += ["side.* settings"] * (self._side != stored.take("side", SideOptions))
+        if changed:
             raise UserError(
-                "The validation edges and partitions of a stored graph are fixed. "
-                "Give --valid, --partitions and split.* settings to 'gaedist prepare'."
+                "The edges, splits, partitions and side data of a stored graph are fixed. "
+                f"Give {', '.join(changed)} to 'gaedist prepare', with the original files."
             )
-        self.inputs, self._split = Inputs.open(self._given, scratch, self._columns), config.split
-        return {"partitions": self._partitions, **self._stored_identity, **self.inputs.identity()}
 
     def store(self, folder: Place, runner: Runner) -> Graph:
         """Put the graph into ``folder``, unless an earlier attempt has."""
@@ -49,9 +72,26 @@ class TrainingData:
             self.inputs.keep_test_rows(folder)
             copy_graph(self._stored, folder, [test_file(folder).name] * self.has_new_test)
         else:
-            self.inputs.build(folder, runner, self._split, self._partitions)
+            self.inputs.build(folder, runner)
             self.inputs.scratch.delete()
         return Graph(folder)
+
+
+def as_folder(data: Data) -> Place | None:
+    return place(data) if isinstance(data, str | os.PathLike | Place) and not place(data).is_file() else None
+
+
+def stored_graph(data: Data) -> StoredGraph | None:
+    """None unless ``data`` names what ``prepare`` wrote."""
+    folder = as_folder(data)
+    if not folder or not any((folder / name).is_file() for name in ("graph.json", UNFINISHED)):
+        return None
+    manifest = read_manifest(folder, "graph")
+    return StoredGraph(folder / manifest["data"], manifest["identity"])
+
+
+def settings_in(identity: Mapping[str, Any], *sections: str) -> dict[str, Any]:
+    return {key: value for key, value in identity.items() if key.partition(".")[0] in sections}
 
 
 def copy_graph(source: Place, target: Place, left_out: Collection[str] = ()) -> None:

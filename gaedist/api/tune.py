@@ -6,11 +6,11 @@ from typing import Any, Unpack
 import pyarrow as pa
 
 from gaedist import progress
-from gaedist.api.compute import ComputeOptions, compute_of, runner_for
-from gaedist.api.inputs import Columns
-from gaedist.api.settings import Assignments, Config, load_search
+from gaedist.api.compute import runner_for
+from gaedist.api.options import GraphOptions, resources_of
+from gaedist.api.settings import Assignments, Config
 from gaedist.api.train import finish
-from gaedist.api.training_data import TrainingData, copy_files, copy_graph
+from gaedist.api.training_data import TrainingData, copy_files, copy_graph, stored_graph
 from gaedist.errors import UserError
 from gaedist.inference.metrics import as_cost
 from gaedist.ingest import Data, write_table
@@ -20,8 +20,9 @@ from gaedist.storage import PathLike, Place, place
 from gaedist.storage.outputs import CHECKPOINT, Output
 from gaedist.training.checkpoints import adopt_stage
 from gaedist.training.plan import fit, refuse_known_test_pairs
-from gaedist.training.search.space import Range, Space
+from gaedist.training.search.space import Range, SearchSettings, Space
 from gaedist.training.search.state import Search, Trial
+from gaedist.training.settings import RunConfig
 
 
 def tune(
@@ -34,13 +35,9 @@ def tune(
     metric: str | None = None,
     trials: int | None = None,
     minutes: float | None = None,
-    valid: Data | None = None,
-    test: Data | None = None,
     refit: bool = False,
-    partitions: int | None = None,
-    columns: Columns = None,
     overwrite: bool = False,
-    **compute: Unpack[ComputeOptions],
+    **options: Unpack[GraphOptions],
 ) -> dict[str, Any]:
     """Search settings on validation data, and leave the winner as the run ``out/best``.
 
@@ -52,16 +49,19 @@ def tune(
         trials: How many to run in all.
         minutes: How long to go on starting trials.
     """
-    resources, source = compute_of(compute), TrainingData(data, valid, test, partitions, columns)
-    options: dict[str, Any] = {"model.name": model, "train.refit": refit}
-    options |= {
+    resources, source = resources_of(options, GraphOptions), TrainingData(data, options, stored_graph(data))
+    shorthands = {
+        "model.name": model,
+        "train.refit": refit,
         "search.metric": metric and metric.lower(),
         "search.trials": trials,
         "search.minutes": minutes,
     }
-    base, settings = load_search(config, set, source.split_settings, **options)
+    layers = source.settings(config, set, **shorthands)
+    settings = layers.take("search", SearchSettings)
+    base = RunConfig.of(*layers.rest)
     with Output(place(out), "search", overwrite).held() as output:
-        data_identity = source.open(output.scratch, base)
+        data_identity = source.open(output.scratch, base.split)
         identity = data_identity | base.identity() | settings.identity()
         draft = output.reopen(manifest) if (manifest := output.finished(identity)) else output.draft(identity)
         with runner_for(resources, source.inputs.files, output.folder, dashboard=True) as runner:

@@ -8,16 +8,15 @@ import gaedist
 from gaedist.cli import show
 from gaedist.cli.options import (
     ONE_WORKER,
-    Columns,
+    USUAL_BUILDING,
+    USUAL_READING,
+    Building,
     Config,
     Json,
     Overwrite,
-    Partitions,
+    Reading,
     Set,
-    Test,
-    Valid,
     Workers,
-    columns_of,
     one_or_all,
 )
 from gaedist.errors import UserError
@@ -48,11 +47,8 @@ def train(
     model: str | None = None,
     config: Config = None,
     set: Set = (),
-    valid: Valid = None,
-    test: Test = None,
     refit: bool = False,
-    partitions: Partitions = None,
-    columns: Columns = None,
+    building: Building = USUAL_BUILDING,
     overwrite: Overwrite = False,
     json: Json = False,
     workers: Workers = ONE_WORKER,
@@ -71,12 +67,9 @@ def train(
         model=model,
         config=config,
         set=set,
-        valid=valid,
-        test=test,
         refit=refit,
-        partitions=partitions,
-        columns=columns_of(columns),
         overwrite=overwrite,
+        **building.options(),
         **workers.options(),
     )
     show.result(report, json, show.report)
@@ -120,7 +113,7 @@ def predict(
     /,
     *,
     out: str,
-    columns: Columns = None,
+    reading: Reading = USUAL_READING,
     json: Json = False,
     workers: Workers = ONE_WORKER,
 ) -> None:
@@ -131,9 +124,7 @@ def predict(
         pairs: A file or folder with user and item columns.
         out: A .parquet, .csv or .tsv file.
     """
-    show.result(
-        gaedist.predict(run, pairs, out, columns=columns_of(columns), **workers.options()), json, show.facts
-    )
+    show.result(gaedist.predict(run, pairs, out, **reading.options(), **workers.options()), json, show.facts)
 
 
 @app.command(sort_key=5)
@@ -142,7 +133,7 @@ def evaluate(
     file: str | None = None,
     /,
     *,
-    columns: Columns = None,
+    reading: Reading = USUAL_READING,
     json: Json = False,
     workers: Workers = ONE_WORKER,
 ) -> None:
@@ -152,9 +143,7 @@ def evaluate(
         run: A finished run.
         file: The pairs. Without it, the training report is repeated.
     """
-    show.result(
-        gaedist.evaluate(run, file, columns=columns_of(columns), **workers.options()), json, show.report
-    )
+    show.result(gaedist.evaluate(run, file, **reading.options(), **workers.options()), json, show.report)
 
 
 @app.command(sort_key=6)
@@ -169,11 +158,8 @@ def tune(
     model: str | None = None,
     config: Config = None,
     set: Set = (),
-    valid: Valid = None,
-    test: Test = None,
     refit: bool = False,
-    partitions: Partitions = None,
-    columns: Columns = None,
+    building: Building = USUAL_BUILDING,
     overwrite: Overwrite = False,
     json: Json = False,
     workers: Workers = ONE_WORKER,
@@ -200,12 +186,9 @@ def tune(
         model=model,
         config=config,
         set=set,
-        valid=valid,
-        test=test,
         refit=refit,
-        partitions=partitions,
-        columns=columns_of(columns),
         overwrite=overwrite,
+        **building.options(),
         **workers.options(),
         gpu_share=gpu_share,
     )
@@ -218,10 +201,7 @@ def prepare(
     /,
     *,
     out: str,
-    valid: Valid = None,
-    test: Test = None,
-    partitions: Partitions = None,
-    columns: Columns = None,
+    building: Building = USUAL_BUILDING,
     config: Config = None,
     set: Set = (),
     overwrite: Overwrite = False,
@@ -235,15 +215,12 @@ def prepare(
         out: The graph's folder.
     """
     summary = gaedist.prepare(
-        files,
+        one_or_all(files),
         out,
-        valid=valid,
-        test=test,
-        partitions=partitions,
-        columns=columns_of(columns),
         config=config,
         set=set,
         overwrite=overwrite,
+        **building.options(),
         **workers.options(),
     )
     show.result(summary, json, show.facts)
@@ -251,16 +228,26 @@ def prepare(
 
 @app.command(sort_key=8)
 def inspect(
-    data: list[str], /, *, columns: Columns = None, json: Json = False, workers: Workers = ONE_WORKER
+    data: list[str],
+    /,
+    *,
+    model: str | None = None,
+    config: Config = None,
+    set: Set = (),
+    building: Building = USUAL_BUILDING,
+    json: Json = False,
+    workers: Workers = ONE_WORKER,
 ) -> None:
-    """Count users, items and edges, and what was skipped.
+    """Show counts, ratings, degrees, what was skipped, and the memory that training will need.
 
     Args:
         data: Ratings files or folders, a stored graph, or a run.
+        model: The preset whose memory to estimate; resgae by default.
     """
-    show.result(
-        gaedist.inspect(one_or_all(data), columns=columns_of(columns), **workers.options()), json, show.facts
+    facts = gaedist.inspect(
+        one_or_all(data), model=model, config=config, set=set, **building.options(), **workers.options()
     )
+    show.result(facts, json, show.graph)
 
 
 @app.command(sort_key=10)

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -13,15 +13,64 @@ Overwrite = Annotated[
 ]
 Config = Annotated[str | None, Parameter(help="A YAML file of settings.")]
 Set = Annotated[tuple[str, ...], Parameter(help="A setting as KEY=VALUE, such as model.k=64. Repeatable.")]
-Valid = Annotated[str | None, Parameter(help="Pairs to validate on. By default some are held out at random.")]
-Test = Annotated[str | None, Parameter(help="Pairs to score after training. They are kept out of it.")]
-Partitions = Annotated[
-    int | None, Parameter(help="How many parts the users are cut into; at least --workers.")
+
+
+@Parameter(name="*", group="Reading")
+@dataclass(frozen=True)
+class Reading:
+    columns: str | None = None
+    """Columns by name or position, as in user=uid,item=2,rating=stars. The other roles are count, event,
+    time and text. An empty name ignores one."""
+    layout: str | None = None
+    """A published layout, or 'table' for none. By default the file's name and start tell."""
+    meaning: Literal["ratings", "counts", "clicks"] | None = None
+    """What the numbers beside the ids are."""
+    event_weights: str | None = None
+    """A weight for each type of event, as in view=1,buy=5."""
+    since: str | None = None
+    """Leave out the rows before this date or time."""
+    date_order: Literal["day-first", "month-first"] | None = None
+    """For dates like 01/02/2024."""
+    skip_bad_rows: bool = False
+    """Count bad rows and go on, instead of stopping at the first."""
+
+    def options(self) -> dict[str, Any]:
+        columns = _assignments(self.columns, "--columns takes ROLE=NAME pairs, such as user=uid,item=sku")
+        weights = _assignments(
+            self.event_weights, "--event-weights takes TYPE=WEIGHT pairs, such as view=1,buy=5"
+        )
+        roles = columns and {role.lower(): name for role, name in columns.items()}
+        return asdict(self) | {"columns": roles, "event_weights": weights}
+
+
+Files = Annotated[
+    list[str] | None, Parameter(group="Side data (each is repeatable; 'none' drops a download's)")
 ]
-Columns = Annotated[
-    str | None,
-    Parameter(help="Columns by name or position, as in user=uid,item=2,rating=stars. Empty ignores one."),
-]
+Splitting = Parameter(group="Splits")
+
+
+@Parameter(name="*", group="Reading")
+@dataclass(frozen=True)
+class Building(Reading):
+    valid: Annotated[str | None, Splitting] = None
+    """Pairs to validate on. By default --split holds some out."""
+    test: Annotated[str | None, Splitting] = None
+    """Pairs to score after training, and to keep out of it. 'none' drops a download's."""
+    split: Annotated[str | None, Splitting] = None
+    """random, per_user, time, last_n, cold_users or cold_items. By default time for events with times, and
+    else random."""
+    partitions: Annotated[int | None, Splitting] = None
+    """How many parts the users are cut into; at least --workers."""
+    item_features: Files = None
+    """A table of numbers, categories, lists, text or vectors by item id, or a .npy file."""
+    user_features: Files = None
+    """The same for users."""
+    item_titles: Files = None
+    """Titles to show beside item ids."""
+    user_graph: Files = None
+    """Links between users, such as friendships."""
+    item_graph: Files = None
+    """Links between items, such as citations."""
 
 
 @Parameter(name="*", group="Workers")
@@ -40,16 +89,16 @@ class Workers:
         return asdict(self)
 
 
-ONE_WORKER = Workers()
+ONE_WORKER, USUAL_READING, USUAL_BUILDING = Workers(), Reading(), Building()
 
 
-def columns_of(text: str | None) -> dict[str, str] | None:
+def _assignments(text: str | None, usage: str) -> dict[str, str] | None:
     if text is None:
         return None
     pairs = [part.partition("=") for part in text.split(",")]
     if not all(equals for _, equals, _ in pairs):
-        raise UserError(f"--columns takes ROLE=NAME pairs, such as user=uid,item=sku, but got '{text}'.")
-    return {role.strip().lower(): name for role, _, name in pairs}
+        raise UserError(f"{usage}, but got '{text}'.")
+    return {key.strip(): value.strip() for key, _, value in pairs}
 
 
 def one_or_all(paths: list[str]) -> str | list[str]:

@@ -12,6 +12,7 @@ from gaedist.config import flatten
 
 Result = Mapping[str, Any]
 _METRICS = ("rmse", "mae", "recall@20", "ndcg@20")
+BAR_WIDTH = 30
 
 
 def result(content: Result, as_json: bool, for_people: Callable[[Result], None]) -> None:
@@ -22,8 +23,31 @@ def result(content: Result, as_json: bool, for_people: Callable[[Result], None])
 
 
 def facts(content: Result) -> None:
-    for key, value in flatten(content):
-        print(f"{key.replace('_', ' ').replace('.', ' ') + ':':<29} {_spell(value)}")
+    named = [(_spell(key.replace("_", " ").replace(".", " ")), value) for key, value in flatten(content)]
+    width = max(len(name) for name, _ in named) + 1
+    for name, value in named:
+        if value is not None:
+            print(f"{name + ':':<{width}} {_spell(value)}")
+
+
+def graph(content: Result) -> None:
+    drawn = ("rating_histogram", "degrees", "partition_edges", "memory")
+    facts({key: value for key, value in content.items() if key not in drawn})
+    histogram, degrees, edges, memory = map(content.__getitem__, drawn)
+    if histogram:
+        most = max(histogram.values())
+        rows = [
+            [name, count, f"{count / content['edges']:.1%}", "#" * round(BAR_WIDTH * count / most)]
+            for name, count in histogram.items()
+        ]
+        _table(["rating", "edges", "share", ""], rows)
+    _table(["edges of", *degrees["users"]], [[name, *each.values()] for name, each in degrees.items()])
+    print(f"A partition has {edges['min']:,} to {edges['max']:,} edges, and {edges['mean']:,} on average.")
+    workers = "one worker" if memory["workers"] == 1 else f"each of {memory['workers']} workers"
+    print(
+        f"Training {memory['model']} needs about {memory['bytes_per_worker'] / 2**30:,.1f} GiB on {workers}, "
+        f"and maps {memory['mapped_bytes_per_worker'] / 2**20:,.1f} MiB of edges from disk."
+    )
 
 
 def report(content: Result) -> None:
@@ -65,7 +89,9 @@ def search(content: Result) -> None:
 
 
 def lists(content: Result) -> None:
-    _table(["user", "rank", "item", "score"], [list(row.values()) for row in content["recommendations"]], str)
+    rows = content["recommendations"]
+    header = ["user", "rank", "item", *(["title"] if rows and "title" in rows[0] else []), "score"]
+    _table(header, [[row[name] for name in header] for row in rows], str)
 
 
 def demo(content: Result) -> None:

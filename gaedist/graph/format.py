@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+import numpy as np
 from pydantic import BaseModel
 
 from gaedist.storage import Place
@@ -21,10 +22,24 @@ class Split(IntEnum):
 class NodeSet(BaseModel):
     slot_sizes: list[int]
     integer_ids: bool
+    only_described: list[int] = [0] * SLOTS
+    """How many ids of each slot stand only in a features file. They are its last ones."""
 
     @property
     def count(self) -> int:
         return sum(self.slot_sizes)
+
+    def has_edges(self) -> np.ndarray:
+        """A mask over the rows: False for ids that stand only in a features file."""
+        sizes = np.stack([np.subtract(self.slot_sizes, self.only_described), self.only_described], axis=1)
+        return np.repeat([True, False] * SLOTS, sizes.ravel())
+
+    def plain_rows(self, rows: np.ndarray) -> np.ndarray:
+        """The rows that these nodes have without features files. Splits hash them, and so stay the same."""
+        if not any(self.only_described):
+            return rows
+        slots = np.searchsorted(np.cumsum(self.slot_sizes), rows, "right")
+        return rows - np.cumsum([0, *self.only_described])[slots]
 
 
 class RatingScale(BaseModel):
@@ -45,6 +60,12 @@ class Relation(BaseModel):
     valid_sources: int
     ratings: RatingScale | None
     rating_sum: float  # of all edges; only for display
+    valid_split: str | None = None  # the method, unless a file gave the edges
+    test_split: str | None = None
+    test_edges: int = 0  # that were taken from the training data
+    typical_weight: float | None = None  # of training edges; None for ratings
+    weight_sum: float | None = None  # of all edges; only for display
+    has_texts: bool = False
 
 
 class GraphInfo(BaseModel):
@@ -63,6 +84,10 @@ def ids_file(folder: Place, node_set: str, slot: int) -> Place:
 
 def partition_file(folder: Place, relation: str, partition: int) -> Place:
     return folder / f"{relation}-{partition:05}.arrow"
+
+
+def texts_file(folder: Place, relation: str, partition: int) -> Place:
+    return folder / f"{relation}-texts-{partition:05}.arrow"
 
 
 def degrees_file(folder: Place, node_set: str) -> Place:

@@ -10,22 +10,35 @@ import torch
 from gaedist.graph.arrow_files import map_batch
 from gaedist.graph.format import SLOTS, NodeSet, ids_file
 from gaedist.ops import cpu, hash_texts
+from gaedist.ops.cpu.shuffle import code_integers
 from gaedist.storage import Place
 
 TEXT = pa.large_string()
+ENTRIES_PER_ID = 8  # numbers that lie this close are looked up in an array, which beats hashing
 
 
 def slots_of(texts: pa.LargeStringArray) -> np.ndarray:
     _, offsets, content = texts.buffers()
     hashes = np.empty(len(texts), np.int64)
     hash_texts(np.frombuffer(offsets, np.int64)[texts.offset :], np.frombuffer(content, np.uint8), hashes)
-    return hashes % SLOTS
+    return (hashes % SLOTS).astype(np.int32)
 
 
 def encode(ids: pa.ChunkedArray) -> tuple[pa.LargeStringArray, np.ndarray]:
-    """The distinct ids as text, and each id's position among them."""
-    encoded = (ids.cast(TEXT) if ids.type == pa.string() else ids).combine_chunks().dictionary_encode()
-    return encoded.dictionary.cast(TEXT), encoded.indices.to_numpy()
+    """The distinct ids as text, and each id's position among them (int32)."""
+    if not len(ids):
+        return pa.array([], TEXT), np.zeros(0, np.int32)
+    if ids.type == pa.int64():
+        runs = [run.to_numpy() for run in ids.chunks if len(run)]
+        lowest = min(int(run.min()) for run in runs)
+        span = max(int(run.max()) for run in runs) - lowest + 1
+        if span <= ENTRIES_PER_ID * len(ids):
+            distinct, positions = code_integers(runs, lowest, span)
+            return pa.array(distinct).cast(TEXT), positions
+    else:
+        ids = ids.cast(TEXT)
+    runs = ids.dictionary_encode().chunks  # they share one dictionary
+    return runs[0].dictionary.cast(TEXT), np.concatenate([run.indices.to_numpy() for run in runs])
 
 
 class IdMap:

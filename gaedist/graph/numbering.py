@@ -4,6 +4,7 @@ A chunk keeps its edges with ids replaced by codes of its own, and sends its dis
 slots. A slot numbers its ids in sorted order, so rows do not depend on chunks or workers.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -12,14 +13,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gaedist.graph.arrow_files import cut, receive, send, write_batches
+from gaedist.graph.arrow_files import cut, leave, receive, send, write_batches
 from gaedist.graph.format import SLOTS, Split, ids_file
 from gaedist.graph.ids import TEXT, encode, slots_of
+from gaedist.ops.cpu.shuffle import count_values
 from gaedist.progress import Bar
 from gaedist.storage import Place
 
 SIDES = {"users": "user", "items": "item"}  # node set: its column in the input
+EDGE_COLUMNS = {"rating": pa.float32(), "weight": pa.float32(), "time": pa.int64(), "text": TEXT}
 CHUNK_ROWS = 3_500_000
+CHUNK_BYTES = 2**28  # long ids and reviews end a chunk sooner
 QUANTILES = 1024
 
 
@@ -41,12 +45,12 @@ class Chunk(NamedTuple):
     name: str
     split: Split
     rows: int
-    empty_rows: int
-    integer_ids: dict[str, bool]
+    text_bytes: int
 
 
 class Slot(NamedTuple):
     size: int
+    only_described: int
     marks: np.ndarray  # some of its rows, ascending, the last one past the end
     edges_before: np.ndarray  # how many of its edges lie before each mark
 
@@ -55,52 +59,74 @@ class Slot(NamedTuple):
 class Numbering:
     folder: Place
     scratch: Place
+    columns: Sequence[str]  # edge columns to keep
 
-    def scan(self, bar: Bar, job: tuple[int, Part]) -> list[Chunk]:
+    def scan(self, bar: Bar, job: tuple[int, Part]) -> tuple[list[Chunk], Counter[str]]:
+        """A part's chunks, and how many of its rows were skipped for each reason."""
         number, (piece, split) = job
         chunks: list[Chunk] = []
-        waiting: list[pa.RecordBatch] = []
-        empty_rows = 0
+        skipped: Counter[str] = Counter()
 
-        def flush() -> None:
-            name, table = f"{number}-{len(chunks)}", pa.Table.from_batches(waiting)
-            is_integer = {side: pa.types.is_integer(table[column].type) for side, column in SIDES.items()}
-            self._write_chunk(name, table)
-            chunks.append(Chunk(name, split, len(table), 0, is_integer))
-            waiting.clear()
+        def batches() -> Iterator[pa.RecordBatch]:
+            for batch in piece.batches():
+                skipped.update(batch.skipped)
+                bar.advance(batch.bytes_read)
+                yield batch.rows
 
-        for batch in piece.batches():
-            empty_rows += batch.skipped.get("empty_rows", 0)
-            if len(batch.rows):
-                waiting.append(batch.rows)
-            if sum(map(len, waiting)) >= CHUNK_ROWS:
-                flush()
-            bar.advance(batch.bytes_read)
-        if waiting:
-            flush()
-        return [chunk._replace(empty_rows=empty_rows) for chunk in chunks[:1]] + chunks[1:]
+        for group in _in_groups(filter(len, batches()), CHUNK_ROWS):
+            chunks.append(self._write_chunk(f"{number}-{len(chunks)}", split, group))
+            group.clear()  # before the next one is read
+        return chunks, skipped
 
-    def number(self, chunks: Sequence[Chunk], bar: Bar, job: tuple[str, int]) -> Slot:
+    def describe(self, side: str, ids: pa.Array) -> None:
+        """Name distinct ids that get a row even without edges."""
+        texts = ids.cast(TEXT)
+        send(self.scratch / f"described-{side}", pa.record_batch({"id": texts}), slots_of(texts), SLOTS)
+
+    def keep_only(self, side: str, is_kept: np.ndarray, slot_sizes: Sequence[int]) -> None:
+        """Name, by their present rows, the ids that are to have a row when they are numbered again."""
+        leave(self.scratch / f"kept-{side}", cut(pa.record_batch({"is_kept": is_kept}), slot_sizes))
+
+    def number(self, chunks: Sequence[Chunk], is_again: bool, bar: Bar, job: tuple[str, int]) -> Slot:
         side, slot = job
-        known = pa.array([], TEXT)
-        # Test files only take pairs away. Their ids get no rows, so they cannot shape the model.
-        for group in self._received(side, slot, [chunk for chunk in chunks if chunk.split != Split.TEST]):
-            known = pc.unique(pa.chunked_array([known, *(batch["id"] for batch in group)]))
-        known = known.take(pc.sort_indices(known))
-        write_batches(ids_file(self.folder, side, slot), [pa.record_batch({"id": known})])
-
-        replies, edges = [], np.zeros(len(known))
-        for group in self._received(side, slot, chunks):
+        met = pa.array([], TEXT)
+        edges, replies = np.zeros(0), []
+        letters = (receive(self.scratch / f"ids-{side}-{chunk.name}", slot) for chunk in chunks)
+        for group in _in_groups(letters, 2 * CHUNK_ROWS):
             asked = pa.Table.from_batches(group)
-            rows = pc.index_in(asked["id"], known).fill_null(-1).to_numpy()
-            replies += cut(pa.record_batch({"code": asked["code"].to_numpy(), "row": rows}), map(len, group))
-            edges += np.bincount(rows + 1, asked["edges"].to_numpy(), len(known) + 1)[1:]
-        write_batches(self.scratch / f"rows-{side}-{slot}", replies)
+            met, positions = encode(
+                pa.chunked_array([met, *asked["id"].chunks])
+            )  # earlier ids keep their place
+            positions = positions[len(edges) :]
+            edges = np.pad(edges, (0, len(met) - len(edges)))
+            edges += np.bincount(positions, asked["edges"].to_numpy(), len(met))
+            replies += cut(
+                pa.record_batch({"code": asked["code"].to_numpy(), "at": positions}), map(len, group)
+            )
 
-        edges_before = np.concatenate([[0], edges.cumsum()])
+        known = np.flatnonzero(edges)
+        known = known[pc.sort_indices(met.take(known)).to_numpy()]
+        described = receive(self.scratch / f"described-{side}", slot)["id"]
+        if is_again:
+            is_kept = receive(self.scratch / f"kept-{side}", slot)["is_kept"].to_numpy(zero_copy_only=False)
+            known, described = known[is_kept[: len(known)]], described[:0]
+        ids = met.take(known)
+        if len(described):
+            described = described.filter(pc.invert(pc.is_in(described, ids))).sort()
+        write_batches(
+            ids_file(self.folder, side, slot), [pa.record_batch({"id": pa.concat_arrays([ids, described])})]
+        )
+
+        rows = np.full(len(met), -1, np.int32)
+        rows[known] = np.arange(len(known))
+        leave(
+            self.scratch / f"rows-{side}-{slot}",
+            [pa.record_batch({"code": each["code"], "row": rows[each["at"].to_numpy()]}) for each in replies],
+        )
+        edges_before = np.concatenate([[0], edges[known].cumsum()])
         marks = np.searchsorted(edges_before, np.linspace(0, edges_before[-1], QUANTILES))
         bar.advance(1)
-        return Slot(len(known), marks, edges_before[marks])
+        return Slot(len(ids) + len(described), len(described), marks, edges_before[marks])
 
     def rows_of_codes(self, side: str, chunk_number: int, slot_sizes: Sequence[int]) -> np.ndarray:
         """For each of a chunk's codes, its row; negative for an id that has none."""
@@ -114,25 +140,41 @@ class Numbering:
     def edges_file(self, chunk_name: str) -> Place:
         return self.scratch / f"coded-{chunk_name}"
 
-    def _write_chunk(self, name: str, table: pa.Table) -> None:
-        columns = {column: table[column].combine_chunks() for column in table.column_names[2:]}
+    def _write_chunk(self, name: str, split: Split, batches: Sequence[pa.RecordBatch]) -> Chunk:
+        columns = {
+            column: pa.concat_arrays([_edge_column(batch, column) for batch in batches])
+            for column in self.columns
+        }
         for side, column in SIDES.items():
-            texts, columns[column] = encode(table[column])
-            edges = np.bincount(columns[column]).astype(np.int32)
+            runs = [batch[column] for batch in batches]
+            is_mixed = len({run.type for run in runs}) > 1
+            texts, codes = encode(pa.chunked_array([run.cast(TEXT) if is_mixed else run for run in runs]))
+            # Test files only take pairs away. Their ids get no rows, so they cannot shape the model.
+            edges = count_values(codes[:0] if split == Split.TEST else codes, len(texts))
             ids = pa.record_batch(
                 {"id": texts, "code": np.arange(len(texts), dtype=np.int32), "edges": edges}
             )
             send(self.scratch / f"ids-{side}-{name}", ids, slots_of(texts), SLOTS)
-        write_batches(self.edges_file(name), [pa.record_batch(columns)])
+            columns[column] = codes.astype(np.min_scalar_type(len(texts)))
+        leave(self.edges_file(name), [pa.record_batch(columns)])
+        return Chunk(name, split, len(codes), columns["text"].nbytes if "text" in columns else 0)
 
-    def _received(self, side: str, slot: int, chunks: Iterable[Chunk]) -> Iterator[list[pa.RecordBatch]]:
-        """What the chunks sent to a slot, in groups of bounded size."""
-        group: list[pa.RecordBatch] = []
-        rows = 0
-        for chunk in chunks:
-            if rows >= 2 * CHUNK_ROWS:
-                yield group
-                group, rows = [], 0
-            group.append(receive(self.scratch / f"ids-{side}-{chunk.name}", slot))
-            rows += len(group[-1])
+
+def _edge_column(rows: pa.RecordBatch, name: str) -> pa.Array:
+    """Files may differ in their columns. A row without a weight counts once."""
+    if name in rows.schema.names:
+        return rows[name].cast(EDGE_COLUMNS[name])
+    return pa.repeat(pa.scalar({"weight": 1, "text": ""}.get(name, 0), EDGE_COLUMNS[name]), len(rows))
+
+
+def _in_groups(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[list[pa.RecordBatch]]:
+    group: list[pa.RecordBatch] = []
+    rows = size = 0
+    for batch in batches:
+        group.append(batch)
+        rows, size = rows + len(batch), size + batch.nbytes
+        if rows >= most_rows or size >= CHUNK_BYTES:
+            yield group
+            group, rows, size = [], 0, 0
+    if group:
         yield group

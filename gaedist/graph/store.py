@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 import torch
 
 from gaedist.graph.arrow_files import map_batch
-from gaedist.graph.format import GraphInfo, degrees_file, info_file, partition_file, test_file
-from gaedist.graph.ids import IdMap
+from gaedist.graph.format import GraphInfo, degrees_file, info_file, partition_file, test_file, texts_file
+from gaedist.graph.ids import TEXT, IdMap
+from gaedist.graph.side import Features, StoredSide
+from gaedist.graph.split import users_to_check
 from gaedist.ops import Edges, Key, copy_runs, kernels, stable_order
 from gaedist.ops.random import SPAN
 from gaedist.parallel.group import Group
@@ -19,7 +21,10 @@ from gaedist.storage import Place
 
 
 class Rows(NamedTuple):
-    """Some users with all their edges. Values are standardised ratings, or 1."""
+    """Some users with all their edges.
+
+    Values are standardised ratings or, without ratings, log2(1 + weight / typical weight): 1 for most edges.
+    """
 
     edges: Edges
     held_out: torch.Tensor  # uint8 (edges,): 1 on validation edges
@@ -51,6 +56,7 @@ class Graph:
         ratings = self.relation.ratings
         self.scale = ratings if ratings and ratings.lowest < ratings.highest else None
         """``None`` if there are no ratings to predict: none were given, or all are the same."""
+        self.side = StoredSide(folder)
         self._partition = cache(self._map)
 
     @staticmethod
@@ -66,6 +72,10 @@ class Graph:
     def degrees_in(self, partition: int) -> np.ndarray:
         return np.diff(self._partition(partition).offsets)
 
+    def column_in(self, partition: int, name: str) -> np.ndarray:
+        """One stored column of a partition's edges, such as ``rating``."""
+        return self._partition(partition).columns[name]
+
     def item_degrees(self) -> np.ndarray:
         """Each item's number of training edges: int64 (items,). Held-out edges do not count."""
         if (file := degrees_file(self.folder, "items")).is_file():
@@ -76,9 +86,8 @@ class Graph:
         return degrees
 
     def valid_users_in(self, partition: int) -> np.ndarray:
-        offsets, columns = self._partition(partition)
-        positions = np.searchsorted(offsets, np.flatnonzero(columns["split"]), "right") - 1
-        return self.relation.bounds[partition] + np.unique(positions)
+        degrees, is_valid = self.degrees_in(partition), self.column_in(partition, "split")
+        return self.relation.bounds[partition] + users_to_check(degrees, is_valid, self.relation.valid_split)
 
     def owns(self, group: Group, users: np.ndarray) -> np.ndarray:
         """A mask of the users whose edges this worker reads. The last worker takes the unknown ones."""
@@ -88,28 +97,54 @@ class Graph:
 
     def degrees(self, users: np.ndarray) -> np.ndarray:
         degrees = np.zeros(len(users), np.int64)
-        for partition, positions, rows in self._by_partition(users):
-            degrees[positions] = partition.offsets[rows + 1] - partition.offsets[rows]
+        for number, positions, rows in self._by_partition(users):
+            offsets = self._partition(number).offsets
+            degrees[positions] = offsets[rows + 1] - offsets[rows]
         return degrees
 
     def rows(self, users: np.ndarray, device: torch.device) -> Rows:
         """Copy out the edges of these users, in their order. Unknown users have none."""
         degrees = self.degrees(users)
         offsets = np.concatenate([[0], degrees.cumsum()])
-        items, ratings, split = (np.empty(offsets[-1], kind) for kind in (np.int32, np.float32, np.uint8))
-        wanted = {"item": items, "split": split} | ({"rating": ratings} if self.scale else {})
-        for partition, positions, rows in self._by_partition(users):
+        items, values, split = (np.empty(offsets[-1], kind) for kind in (np.int32, np.float32, np.uint8))
+        if not self.scale:
+            values.fill(1)  # a partition whose weights are all 1 stores none
+        wanted = {"item": items, "split": split, "rating" if self.scale else "weight": values}
+        for number, positions, rows in self._by_partition(users):
+            partition = self._partition(number)
             starts, lengths, places = partition.offsets[rows], degrees[positions], offsets[positions]
-            for name, into in wanted.items():
-                copy_runs(partition.columns[name], starts, lengths, into, places)
+            for name in wanted.keys() & partition.columns.keys():
+                copy_runs(partition.columns[name], starts, lengths, wanted[name], places)
+        if self.relation.typical_weight:
+            differs = np.flatnonzero(values != self.relation.typical_weight)
+            strengths = np.log2(1 + values[differs].astype(np.float64) / self.relation.typical_weight)
+            values.fill(1)
+            values[differs] = strengths
         *edges, held_out = (
-            torch.from_numpy(each).to(device) for each in (users, offsets, items, ratings, split)
+            torch.from_numpy(each).to(device) for each in (users, offsets, items, values, split)
         )
         if self.scale:
             edges[-1].sub_(self.scale.mean).div_(self.scale.deviation)
-        else:
-            edges[-1].fill_(1)
         return Rows(Edges(*edges), held_out)
+
+    def texts(self, users: np.ndarray) -> pa.Array | None:
+        """The text of each edge in ``rows(users)``, such as a review; None if the graph has no texts."""
+        if not self.relation.has_texts:
+            return None
+        lists, places = [pa.array([], pa.large_list(TEXT))], [np.zeros(0, np.int64)]
+        for number, positions, rows in self._by_partition(users):
+            lists.append(map_batch(texts_file(self.folder, "ratings", number))["text"].take(rows))
+            places.append(positions)
+        return pa.concat_arrays(lists).take(np.argsort(np.concatenate(places))).flatten()
+
+    def features(self, node_set: str) -> Features | None:
+        return self.side.features(node_set)
+
+    def links(self, node_set: str) -> Features | None:
+        return self.side.links(node_set)
+
+    def titles(self, node_set: str, rows: np.ndarray) -> pa.Array | None:
+        return self.side.titles(node_set, rows)
 
     def test_rows(self) -> pa.Table | None:
         """With their own ids, since some of these have no row."""
@@ -117,25 +152,38 @@ class Graph:
         return pq.read_table(file.fetch()) if file.is_file() else None
 
     def summary(self) -> dict[str, Any]:
-        relation = self.relation
+        """``users`` and ``items`` leave out the ids that stand only in a features file."""
+        relation, test = self.relation, test_file(self.folder)
+        described = {name: sum(nodes.only_described) for name, nodes in self.info.node_sets.items()}
+        optional = {
+            **{f"{name}_without_edges": count for name, count in described.items()},
+            "total_weight": relation.weight_sum,
+            "typical_weight": relation.typical_weight,
+            "test_edges": test.is_file() and pq.read_metadata(test.fetch()).num_rows,
+            "valid_split": relation.valid_split,
+            "test_split": relation.test_split,
+            "has_texts": relation.has_texts,
+            "side": self.side.summary(),
+        }
         return {
-            "users": self.users.count,
-            "items": self.items.count,
+            "users": self.users.count - described["users"],
+            "items": self.items.count - described["items"],
             "edges": self.edges,
             "mean_rating": relation.rating_sum / self.edges if relation.ratings else None,
             "valid_edges": relation.valid_edges,
+            **{key: value for key, value in optional.items() if value},
             "partitions": len(relation.edges),
             "skipped": self.info.skipped,
         }
 
-    def _by_partition(self, users: np.ndarray) -> Iterator[tuple[_Partition, np.ndarray, np.ndarray]]:
+    def _by_partition(self, users: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each partition that holds some of the users, their positions in ``users``, and their rows in it."""
         bounds = self.relation.bounds
         homes = np.searchsorted(bounds, users, "right") - 1
         runs = np.split(stable_order(homes), np.bincount(homes, minlength=len(bounds)).cumsum())
         for number, positions in enumerate(runs[: len(bounds) - 1]):
             if len(positions):
-                yield self._partition(number), positions, users[positions] - bounds[number]
+                yield number, positions, users[positions] - bounds[number]
 
     def _map(self, partition: int) -> _Partition:
         lists = map_batch(partition_file(self.folder, "ratings", partition))

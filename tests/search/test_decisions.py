@@ -6,13 +6,14 @@ from pathlib import Path
 import pytest
 
 import gaedist
-from gaedist.api.settings import load_search
+from gaedist.api.settings import Layers
 from gaedist.api.training_data import copy_graph
 from gaedist.graph import Graph
 from gaedist.parallel.group import Group
 from gaedist.storage import place
-from gaedist.training.search.space import Space
+from gaedist.training.search.space import SearchSettings, Space
 from gaedist.training.search.state import Search
+from gaedist.training.settings import RunConfig
 from tests.support.data import graph_of
 
 ROOT = Path(__file__).parents[2]
@@ -28,7 +29,8 @@ def open_search(graph, tmp_path):
     copy_graph(graph.folder, place(tmp_path / "graph"))
 
     def open_search(config=None, **settings):
-        base, search = load_search(config, {key.replace("__", "."): value for key, value in settings.items()})
+        layers = Layers(config, {key.replace("__", "."): value for key, value in settings.items()})
+        search, base = layers.take("search", SearchSettings), RunConfig.of(*layers.rest)
         return Search(
             place(tmp_path), search, Space.of(search, base, graph), Graph(place(tmp_path / "graph"))
         )

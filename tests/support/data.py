@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 
 import gaedist
-from gaedist.api.graphs import stored_graph
+from gaedist.api.training_data import stored_graph
 from gaedist.graph import Graph
 from gaedist.ops import Edges
 from gaedist.parallel.group import Group

@@ -5,32 +5,38 @@ import numpy as np
 from gaedist.ops.cpu.jit import Array, index, serial
 from gaedist.ops.random import mix
 
-DIGIT_BITS = 11  # the counters of one digit stay in the first-level cache
+DIGIT_BITS = 16  # the counters of one digit stay in the second-level cache
 
 
-def stable_order(keys: Array) -> Array:
-    """The positions that sort non-negative integers, with equal ones left in order (radix sort)."""
-    keys, order = keys.astype(np.int64), np.arange(len(keys))
-    new_keys, new_order = np.empty_like(keys), np.empty_like(order)
-    for shift in range(0, int(keys.max(initial=0)).bit_length(), DIGIT_BITS):
-        _sort_by_digit(keys, order, shift, np.zeros(2**DIGIT_BITS + 1, np.int64), new_keys, new_order)
-        keys, order, new_keys, new_order = new_keys, new_order, keys, order
+def stable_order(*keys: Array) -> Array:
+    """The positions that sort by non-negative integers, the first key first; ties stay in order.
+
+    A radix sort. The positions are int32 where they fit, which halves what each pass moves.
+    """
+    count = len(keys[0])
+    order = np.arange(count, dtype=np.int32 if count < 2**31 else np.int64)
+    spare = np.empty_like(order)
+    for key in reversed(keys):
+        highest = int(key.max(initial=0))
+        for shift in range(0, highest.bit_length(), DIGIT_BITS):
+            digits = (key >> shift if shift else key).astype(np.uint16)
+            _sort_by_digit(
+                digits, order, np.zeros(min(highest >> shift, 2**DIGIT_BITS) + 2, np.uint64), spare
+            )
+            order, spare = spare, order
     return order
 
 
 @serial
-def _sort_by_digit(
-    keys: Array, order: Array, shift: int, starts: Array, new_keys: Array, new_order: Array
-) -> None:
-    mask = (1 << DIGIT_BITS) - 1
-    for key in keys:
-        starts[((key >> shift) & mask) + 1] += 1
-    for digit in range(mask):
-        starts[digit + 1] += starts[digit]
-    for at in range(len(keys)):
-        digit = (keys[at] >> shift) & mask
-        new_keys[starts[digit]], new_order[starts[digit]] = keys[at], order[at]
-        starts[digit] += 1
+def _sort_by_digit(digits: Array, order: Array, starts: Array, into: Array) -> None:
+    for digit in digits:
+        starts[index(digit) + index(1)] += index(1)
+    for digit in range(1, len(starts)):
+        starts[digit] += starts[digit - 1]
+    for position in order:
+        digit = digits[index(position)]
+        into[starts[digit]] = position
+        starts[digit] += index(1)
 
 
 def copy_runs(source: Array, starts: Array, lengths: Array, into: Array, places: Array) -> None:
