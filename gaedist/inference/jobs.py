@@ -51,6 +51,8 @@ def predict_pairs(run: Run, sources: Sequence[Source], out: Place | None, group:
             in_order = scores[0].new_zeros(len(table))
             in_order[pairs.positions] = torch.cat(scores)
             predictions = pa.array(group.sum(in_order).cpu().numpy())
+            if graph.side.has_titles("items"):
+                table = table.append_column("title", graph.titles("items", graph.items.rows(table["item"])))
             yield from table.append_column("prediction", predictions).to_batches()
 
     return _deliver(batches(), out, group, counts)
@@ -97,7 +99,10 @@ def _lists(graph: Graph, group: Group, lister: Lister, users: np.ndarray) -> Ite
 
 
 def _with_ids(columns: dict[str, np.ndarray], users: pa.Array, graph: Graph) -> pa.RecordBatch:
-    return pa.record_batch({**columns, "user": users, "item": graph.items.ids(columns["item"])})
+    named = {"user": users, "rank": columns["rank"], "item": graph.items.ids(columns["item"])}
+    if graph.side.has_titles("items"):
+        named["title"] = graph.titles("items", columns["item"])
+    return pa.record_batch({**named, "score": columns["score"]})
 
 
 def _in_tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
