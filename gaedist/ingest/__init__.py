@@ -1,7 +1,8 @@
 """Users' tables in and out: files and frames become checked Arrow batches, and results become files."""
 
-from gaedist.ingest.discovery import Data, open_sources, open_tables
+from gaedist.ingest.discovery import open_sources, open_tables
 from gaedist.ingest.downloads import Download, unpack
+from gaedist.ingest.frames import Data
 from gaedist.ingest.options import Meaning, ReadOptions
 from gaedist.ingest.output import check_output, write_table
 from gaedist.ingest.source import Batch, Piece, Source, read_rows

@@ -1,4 +1,4 @@
-"""Which column holds the user, the item, the rating and the time."""
+"""Which column holds the user, the item and each of the other roles."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from gaedist.errors import UserError
 from gaedist.ingest.table import Table, show_rows
 from gaedist.ingest.times import date_orders
 
-ROLES = ("user", "item", "rating", "time")
+ROLES = ("user", "item", "rating", "count", "event", "time", "text")
+NUMBERS = {"rating", "count"}
+_PLAIN_ORDER = ("user", "item", "rating", "time")
 
 _USERS = "user customer cust reviewer member visitor client account"
 _ITEMS = "item movie product book business artist song track article game anime video recipe film app"
@@ -32,10 +34,22 @@ _USUAL_NAMES = {
         ["stars", "overall", "bookrating", "userrating", "starrating"],
         ["score"],
     ],
-    "time": [["timestamp", "unixreviewtime"], ["time", "datetime", "date", "ts"], ["ratedat", "createdat"]],
+    "time": [
+        ["timestamp", "unixreviewtime"],
+        ["time", "datetime", "date", "ts"],
+        ["ratedat", "createdat", "eventtime", "eventtimestamp", "eventdate"],
+    ],
+    "count": [
+        ["count", "counts", "plays", "playcount", "listens", "listencount"],
+        ["clicks", "views", "quantity"],
+    ],
+    "event": [["event", "eventtype", "eventname"], ["action", "behavior", "behaviortype", "interactiontype"]],
+    "text": [["reviewtext", "reviewbody"]],
 }
 _ROW_NUMBERS = re.compile(r"|index|unnamed0|indexlevel\d+")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_AMAZON_REVIEWER = re.compile(r"A[0-9A-Z]{7,}")
+_AMAZON_PRODUCT = re.compile(r"B[0-9A-Z]{9}|\d{1,9}[\dX]")
 # Ratings stay below this, and Unix times have been above it since 1973.
 _TIME_LIKE = 1e8
 
@@ -62,22 +76,38 @@ def check_roles(given: Mapping[str, str]) -> None:
             raise UserError(f"The {role} column cannot be ignored. Name it with --columns {role}=NAME.")
 
 
-def choose_columns(table: Table, given: Mapping[str, str]) -> dict[str, int]:
+def choose_columns(table: Table, given: Mapping[str, str], needs_events: bool) -> dict[str, int]:
     """Positions from 0 for the roles that the table has, in the order of ``ROLES``."""
     chosen = {role: _find_given(table, role, name) for role, name in given.items() if name}
     if len(set(chosen.values())) < len(chosen):
         raise _ask(table, "cannot use one column for two roles")
-    open_roles = [role for role in ROLES if role not in given]
+    for role, name in (table.layout.roles if table.layout else {}).items():
+        if role not in given and not (role in NUMBERS and given.keys() & NUMBERS):
+            chosen.setdefault(role, _find_given(table, role, name))
+    # A row has one number at most, so a word on ratings or counts settles both.
+    settled = {*given, *chosen, *(NUMBERS if NUMBERS & {*given, *chosen} else ())}
+    open_roles = [role for role in ROLES if role not in settled and (role != "event" or needs_events)]
     if table.names is None:
         chosen |= _by_position(table, open_roles, chosen)
     else:
         chosen |= _by_name(table, table.names, open_roles, chosen)
-    if "rating" in open_roles and "rating" not in chosen:
+    if chosen.keys() >= NUMBERS:
+        raise _ask(table, "cannot give both ratings and counts")
+    if needs_events and "event" not in chosen:
+        raise UserError(
+            f"{table.label} has no column with a usual name for the event types that have weights. "
+            "Name it with --columns event=NAME" + start_of(table)
+        )
+    if "rating" in open_roles and not NUMBERS & chosen.keys() and not needs_events:
         _refuse_possible_ratings(table, chosen)
+    if "time" in open_roles and table.folder_time is not None:
+        chosen.setdefault("time", table.folder_time)
     return {role: chosen[role] for role in ROLES if role in chosen}
 
 
 def column_name(table: Table, position: int) -> str:
+    if position == table.folder_time:
+        return "the folders' dates"
     return repr(table.names[position]) if table.names else f"column {position + 1}"
 
 
@@ -97,6 +127,8 @@ def _by_name(table: Table, names: tuple[str, ...], roles: list[str], taken: dict
     free = {at: simplify(name) for at, name in enumerate(names) if at not in taken.values()}
     chosen = {}
     for role in roles:
+        if role == "count" and "rating" in chosen:
+            continue
         matches = ([at for at, name in free.items() if name in group] for group in _USUAL_NAMES[role])
         found = next(filter(None, matches), [])
         if len(found) > 1:
@@ -113,9 +145,10 @@ def _by_position(table: Table, roles: list[str], taken: dict[str, int]) -> dict[
     if "user" not in roles and "item" not in roles:
         return {}
     width = 1 + max(at for at in range(table.width) if _cells(table, at))
-    chosen = {role: at for at, role in enumerate(ROLES[:width]) if role in roles}
+    order = ("item", "user", *_PLAIN_ORDER[2:]) if _has_amazon_item_first(table) else _PLAIN_ORDER
+    chosen = {role: at for at, role in enumerate(order[:width]) if role in roles}
     fits = (
-        2 <= width <= len(ROLES)
+        2 <= width <= len(order)
         and not set(chosen.values()) & set(taken.values())
         and ("rating" not in chosen or _holds_ratings(table, chosen["rating"]))
         and ("time" not in chosen or _holds_times(table, chosen["time"]))
@@ -127,6 +160,15 @@ def _by_position(table: Table, roles: list[str], taken: dict[str, int]) -> dict[
     return chosen
 
 
+def _has_amazon_item_first(table: Table) -> bool:
+    """Amazon's files of 2018 start with the product, and those of 2014 with the reviewer."""
+    pairs = [row[:2] for row in table.preview if table.width > 1]
+    swapped = [
+        _AMAZON_PRODUCT.fullmatch(first) and _AMAZON_REVIEWER.fullmatch(second) for first, second in pairs
+    ]
+    return 2 * sum(map(bool, swapped)) > len(pairs)
+
+
 def _refuse_possible_ratings(table: Table, chosen: dict[str, int]) -> None:
     for at in sorted(set(range(table.width)) - set(chosen.values())):
         name = table.names[at] if table.names else None
@@ -135,7 +177,8 @@ def _refuse_possible_ratings(table: Table, chosen: dict[str, int]) -> None:
             raise UserError(
                 f"{table.label} has no column with a usual name for ratings, but {column_name(table, at)} "
                 f"holds numbers. If they are ratings, add --columns rating={name or at + 1}. "
-                "To use only who met which item, add --columns rating=" + _start_of(table)
+                f"If they count events, such as plays, add --columns count={name or at + 1}. "
+                "To use only who met which item, add --columns rating=" + start_of(table)
             )
 
 
@@ -146,15 +189,15 @@ def _cells(table: Table, position: int) -> list[str]:
 def _holds_ratings(table: Table, position: int) -> bool:
     """Mostly small numbers. A few bad cells are reported later, with their lines."""
     cells = _cells(table, position)
-    return 2 * sum(is_number(cell) and not _is_time(cell) for cell in cells) >= max(1, len(cells))
+    return 2 * sum(is_number(cell) and not is_time(cell) for cell in cells) >= max(1, len(cells))
 
 
 def _holds_times(table: Table, position: int) -> bool:
     cells = _cells(table, position)
-    return 2 * sum(map(_is_time, cells)) >= max(1, len(cells))
+    return 2 * sum(map(is_time, cells)) >= max(1, len(cells))
 
 
-def _is_time(cell: str) -> bool:
+def is_time(cell: str) -> bool:
     return float(cell.replace(",", ".")) >= _TIME_LIKE if is_number(cell) else bool(date_orders(cell))
 
 
@@ -162,9 +205,9 @@ def _ask(table: Table, problem: str) -> UserError:
     how = "by name or by position" if table.names else "by position"
     example = "user=NAME,item=NAME,rating=NAME" if table.names else "user=1,item=2,rating=3"
     return UserError(
-        f"{table.label} {problem}. Say which column is which, {how}: --columns {example}" + _start_of(table)
+        f"{table.label} {problem}. Say which column is which, {how}: --columns {example}" + start_of(table)
     )
 
 
-def _start_of(table: Table) -> str:
+def start_of(table: Table) -> str:
     return show_rows([table.names, *table.preview] if table.names else table.preview)

@@ -1,98 +1,94 @@
-"""From what a user passes to one source per file."""
+"""From what a user passes to tables and sources."""
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
-from typing import TypeAlias
+from contextlib import suppress
+from dataclasses import replace
+from itertools import groupby
 
 from gaedist.errors import UserError
+from gaedist.ingest.archives import is_archive, label_of
 from gaedist.ingest.columns import check_roles
-from gaedist.ingest.frames import Frame, save_frame
+from gaedist.ingest.downloads import refuse_mixed_parts
+from gaedist.ingest.files import files_at
+from gaedist.ingest.formats import Hints, open_file
+from gaedist.ingest.frames import Data, Frame, Sparse, is_sparse, parts_of, save_frame
+from gaedist.ingest.layouts import SPARSE_MATRIX, check_layout
+from gaedist.ingest.netflix import MOVIE_FILE, NetflixTable
 from gaedist.ingest.options import ReadOptions
 from gaedist.ingest.parquet import ParquetTable
+from gaedist.ingest.parts import join_alike
 from gaedist.ingest.source import Source
 from gaedist.ingest.table import NoRowsError, Table
-from gaedist.ingest.text import TextTable
+from gaedist.ingest.times import read_since
 from gaedist.storage import PathLike, Place, place
-
-Data: TypeAlias = PathLike | Frame | Sequence[PathLike | Frame]
-
-_PARQUET_EXTENSIONS = {"parquet", "pq"}
-_TABLE_EXTENSIONS = {"csv", "tsv", *_PARQUET_EXTENSIONS}
 
 
 def open_tables(data: Data, scratch: Place, given_names: Collection[str] = ()) -> list[Table]:
     """Find the files and their formats. Rows are read later.
 
     Args:
-        data: A file, a folder of files or a table in memory, or a sequence of these.
-        scratch: The folder in which tables in memory are saved as Parquet.
+        data: A file, a folder, an archive, a pattern or a table in memory, or a sequence of these.
+        scratch: The folder into which archives are extracted, and tables in memory are saved.
         given_names: Names that the user gave to columns. They help to find the header.
     """
-    parts = data if isinstance(data, Sequence) and not isinstance(data, str | bytes) else [data]
-    tables = [table for part in parts for table in _tables(part, scratch, given_names)]
+    return _open(data, scratch, Hints(given_names, None), None)
+
+
+def open_sources(data: Data, scratch: Place, options: ReadOptions) -> list[Source]:
+    """Open tables of ratings or events, and find their columns and their meaning."""
+    check_roles(options.columns)
+    check_layout(options.layout)
+    since = None if options.since is None else read_since(options.since)
+    tables = _open(data, scratch, Hints(options.columns.values(), options.layout), since)
+    tables = join_alike(tables, options.columns.values(), needs_dates=since is not None)
+    sources = [Source.of(table, options, since) for table in tables]
+    examples = {source.meaning: source.label for source in sources}
+    if len(examples) > 1:
+        raise UserError(
+            f"{', but '.join(f'{label} has {meaning}' for meaning, label in examples.items())}. "
+            "Give files of one kind, or use only who met which item with --columns rating="
+        )
+    return sources
+
+
+def _open(data: Data, scratch: Place, hints: Hints, since: int | None) -> list[Table]:
+    tables = [table for part in parts_of(data) for table in _tables(part, scratch, hints, since)]
     if not tables:
         raise UserError("No data was given. Pass a file, a folder or a data frame.")
     return tables
 
 
-def open_sources(data: Data, scratch: Place, options: ReadOptions) -> list[Source]:
-    """Open tables of ratings or events, and find their columns."""
-    check_roles(options.columns)
-    tables = open_tables(data, scratch, options.columns.values())
-    sources = [Source.of(table, options.columns) for table in tables]
-    examples = {source.has_ratings: source.label for source in sources}
-    if len(examples) == 2:
-        raise UserError(
-            f"{examples[True]} has ratings, but {examples[False]} has none. "
-            "Give files of one kind, or ignore all ratings with --columns rating="
-        )
-    return sources
-
-
-def _tables(part: PathLike | Frame, scratch: Place, given: Collection[str]) -> list[Table]:
+def _tables(part: PathLike | Frame | Sparse, scratch: Place, hints: Hints, since: int | None) -> list[Table]:
     if not isinstance(part, str | os.PathLike | Place):
-        label = f"the {type(part).__name__}"
-        return [ParquetTable.open(save_frame(part, scratch), label)]
+        table = ParquetTable.open(save_frame(part, scratch), f"the {type(part).__name__}")
+        return [replace(table, layout=SPARSE_MATRIX) if is_sparse(part) else table]
     path = place(part)
-    if path.is_file():
-        return [_open_file(path, given)]
+    if path.is_file() and not is_archive(path):
+        return [open_file(path, hints)]
+    if (named := re.fullmatch(r"(.+\.xls[xm])#(.+)", path.name, re.IGNORECASE)) and (
+        path.parent / named[1]
+    ).is_file():
+        return [open_file(path.parent / named[1], hints._replace(sheet=named[2]))]
 
-    tables = []
-    for file in _files_in(path):
-        try:
-            tables.append(_open_file(file, given))
-        except NoRowsError:  # Spark and its like write empty parts
-            continue
-    if not tables:
-        cause = "holds no file with rows" if path.children() else "does not exist, or is an empty folder"
-        raise UserError(f"{path} {cause}. Check the path.")
+    files = files_at(path, scratch, since)
+    refuse_mixed_parts(path, files)
+    if not (tables := list(_tables_in(files, hints))):
+        raise UserError(f"{label_of(path)} holds no file with rows. Check the path.")
     return tables
 
 
-def _open_file(file: Place, given: Collection[str]) -> Table:
-    """Choose the reader for a file's format."""
-    try:
-        with file.open() as stream:
-            magic = stream.read(4)
-    except PermissionError:
-        raise UserError(f"{file} may not be read by this user. Change its permissions.") from None
-    if not magic:
-        raise NoRowsError(str(file), "is empty")
-    if magic == b"PAR1" or file.name.lower().rpartition(".")[2] in _PARQUET_EXTENSIONS:
-        return ParquetTable.open(file, str(file))
-    return TextTable.open(file, str(file), given)
-
-
-def _files_in(folder: Place) -> list[Place]:
-    """The files named like tables if there are any, so that a README beside them does no harm."""
-    files = list(_walk(folder))
-    return [file for file in files if _TABLE_EXTENSIONS & set(file.name.lower().split(".")[1:])] or files
-
-
-def _walk(folder: Place) -> Iterator[Place]:
-    for name in folder.children():
-        if not name.startswith((".", "_", "~$")):
-            child = folder / name
-            yield from [child] if child.is_file() else _walk(child)
+def _tables_in(files: Sequence[Place], hints: Hints) -> Iterator[Table]:
+    table = None
+    for movie_folder, group in groupby(files, lambda file: MOVIE_FILE.fullmatch(file.name) and file.parent):
+        run = list(group)
+        for at, file in enumerate(run):
+            with suppress(NoRowsError):  # Spark and its like write empty parts
+                table = open_file(file, hints, table)
+                if movie_folder and isinstance(table, NetflixTable) and table.encoding == "utf-8":
+                    yield replace(table, movie_files=tuple(run[at:]))
+                    break
+                yield table

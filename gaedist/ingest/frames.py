@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias, TypeGuard
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gaedist.errors import UserError
-from gaedist.storage import Place
+from gaedist.storage import PathLike, Place
 
 
 class Frame(Protocol):
@@ -18,12 +19,30 @@ class Frame(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
-def save_frame(frame: Frame, folder: Place) -> Place:
+class Sparse(Protocol):
+    """A SciPy matrix with a row for each user and a column for each item. Their numbers are the ids."""
+
+    def tocoo(self) -> Any: ...
+
+
+Data: TypeAlias = PathLike | Frame | Sparse | Sequence[PathLike | Frame | Sparse]
+
+
+def parts_of(data: Data) -> Sequence[PathLike | Frame | Sparse]:
+    return data if isinstance(data, Sequence) and not isinstance(data, str | bytes) else [data]
+
+
+def is_sparse(frame: object) -> TypeGuard[Sparse]:
+    return hasattr(type(frame), "tocoo")
+
+
+def save_frame(frame: Frame | Sparse, folder: Place) -> Place:
     """Equal frames give the same name and the same bytes."""
     kind = type(frame).__name__
-    if not hasattr(frame, "__arrow_c_stream__"):
+    if not (hasattr(frame, "__arrow_c_stream__") or is_sparse(frame)):
         raise UserError(
-            f"Cannot read ratings from a {kind}. Pass a path, or a pandas, Polars or Arrow table."
+            f"Cannot read a table from a {kind}. "
+            "Pass a path, a pandas, Polars or Arrow table, or a SciPy sparse matrix."
         )
     sink = pa.BufferOutputStream()
     try:
@@ -39,7 +58,11 @@ def save_frame(frame: Frame, folder: Place) -> Place:
     return file
 
 
-def _as_table(frame: Frame) -> pa.Table:
+def _as_table(frame: Frame | Sparse) -> pa.Table:
+    if is_sparse(frame):
+        cells = frame.tocoo()
+        table = pa.table({"user": cells.row, "item": cells.col, "value": cells.data})
+        return table.filter(cells.data != 0)  # a zero is absent, whether it is stored or not
     # A named pandas index may hold the ids, and Arrow drops one that is a plain range.
     has_named_index = any(getattr(getattr(frame, "index", None), "names", ()))
     table = pa.Table.from_pandas(frame, preserve_index=True) if has_named_index else pa.table(frame)

@@ -11,14 +11,14 @@ from gaedist.ingest.columns import is_number, role_of, simplify
 Rows = list[list[str]]
 
 
-class Layout(NamedTuple):
+class Start(NamedTuple):
     names: list[str] | None
     first_row: int
     """Of the data, from 0."""
     width: int
 
 
-def find_layout(rows: Rows, given_names: Collection[str]) -> Layout:
+def find_start(rows: Rows, given_names: Collection[str]) -> Start:
     """Look past titles and comments for the header, or else for the first row of data."""
     usual_width = Counter(len(row) for row in rows if any(row)).most_common(1)[0][0]
     given = {simplify(name) for name in given_names if not is_number(name)} - {""}
@@ -31,15 +31,15 @@ def find_layout(rows: Rows, given_names: Collection[str]) -> Layout:
     start = next((index for index, row in enumerate(rows) if not _is_remark(row)), 0)
     if _is_header(rows[start], rows[start + 1 :]):
         return _below_header(rows, start)
-    return Layout(None, start, usual_width)
+    return Start(None, start, usual_width)
 
 
-def _below_header(rows: Rows, index: int) -> Layout:
+def _below_header(rows: Rows, index: int) -> Start:
     names = rows[index]
     first = next((row for row in rows[index + 1 :] if any(row)), names)
     # Some programs end only the header, or only the other rows, with a separator.
     differ_in_content = any(names[len(first) :] + first[len(names) :])
-    return Layout(names, index + 1, len(names if differ_in_content else first))
+    return Start(names, index + 1, len(names if differ_in_content else first))
 
 
 def _filled(row: list[str]) -> int:

@@ -10,7 +10,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from gaedist.errors import StorageError, UserError
-from gaedist.ingest.table import PREVIEW_ROWS, Chunk, NoRowsError, Span, Table, check_width
+from gaedist.ingest.table import (
+    PREVIEW_ROWS,
+    Chunk,
+    NoRowsError,
+    Span,
+    Table,
+    check_size,
+    numbered_from,
+    preview_of,
+)
 from gaedist.storage import Place
 
 SPAN_ROWS = 4_000_000
@@ -24,14 +33,13 @@ class ParquetTable(Table):
     @classmethod
     def open(cls, file: Place, label: str) -> ParquetTable:
         with _reading(file, label) as parquet:
-            names = tuple(parquet.schema_arrow.names)
-            check_width(label, len(names))
+            names, types = tuple(parquet.schema_arrow.names), tuple(parquet.schema_arrow.types)
+            check_size(label, len(names), parquet.metadata.num_rows)
             if not names or parquet.metadata.num_rows == 0:
                 raise NoRowsError(label, "has no rows")
-            head = next(parquet.iter_batches(PREVIEW_ROWS))
+            preview = preview_of(next(parquet.iter_batches(PREVIEW_ROWS)).columns)
             groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-            preview = tuple(zip(*map(_as_text, head.columns), strict=True))
-            return cls(file, label, names, preview, tuple(group.num_rows for group in groups))
+            return cls(file, label, names, preview, tuple(group.num_rows for group in groups), types=types)
 
     @property
     def format(self) -> str:
@@ -49,18 +57,19 @@ class ParquetTable(Table):
             runs[-1].append(group)
             rows_in_run += rows
         bytes_per_row = self.file.size() / sum(self.group_rows)
-        return [Span(round(self._rows_in(run) * bytes_per_row), tuple(run)) for run in runs]
+        return [Span(round(self._rows_in(run) * bytes_per_row), run[0], run[-1] + 1) for run in runs]
 
-    def chunks(self, span: Span, positions: Sequence[int]) -> Iterator[Chunk]:
+    def chunks(self, span: Span, positions: Sequence[int], skip_bad: bool = False) -> Iterator[Chunk]:
         assert self.names is not None
         names = [self.names[position] for position in positions]
-        first_row = 1 + self._rows_in(range(span.row_groups[0]))
-        done, total = 0, self._rows_in(span.row_groups)
+        groups = range(span.start, span.stop)
+        before, done, total = self._rows_in(range(span.start)), 0, self._rows_in(groups)
         with _reading(self.file, self.label) as parquet:
-            for batch in parquet.iter_batches(CHUNK_ROWS, row_groups=span.row_groups, columns=names):
+            for batch in parquet.iter_batches(CHUNK_ROWS, row_groups=groups, columns=names):
                 columns = [batch.column(name) for name in names]
-                yield Chunk(columns, first_row + done, span.size * (done + len(batch)) // total)
+                locate = numbered_from(f"{self.label}, row", before + done + 1)
                 done += len(batch)
+                yield Chunk(columns, locate, span.size * done // total, {})
 
     def _rows_in(self, groups: Sequence[int]) -> int:
         return sum(self.group_rows[group] for group in groups)
@@ -81,10 +90,3 @@ def _reading(file: Place, label: str) -> Iterator[pq.ParquetFile]:
                 f"{label} cannot be read as Parquet: {str(error).strip()} "
                 "If it is damaged or cut short, copy or export it again."
             ) from None
-
-
-def _as_text(column: pa.Array) -> list[str]:
-    try:
-        return [value or "" for value in column.cast(pa.string()).to_pylist()]
-    except pa.ArrowException:  # lists, structs and raw bytes
-        return [f"<{column.type}>"] * len(column)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -12,17 +11,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gaedist.errors import UserError
-from gaedist.ingest.columns import choose_columns, column_name
-from gaedist.ingest.options import Meaning
-from gaedist.ingest.table import Chunk, Span, Table
+from gaedist.ingest.columns import ROLES, choose_columns, column_name, is_time, start_of
+from gaedist.ingest.meaning import settle_meaning
+from gaedist.ingest.options import Meaning, ReadOptions
+from gaedist.ingest.rows import Rows
+from gaedist.ingest.table import Span, Table
 from gaedist.ingest.times import IGNORE_TIMES, DateOrder, as_times, date_orders, settle_order
-from gaedist.ingest.values import BadValueError, as_ids, as_ratings, refuse, tidy
+from gaedist.ingest.values import (
+    as_ids,
+    as_numbers,
+    as_words,
+    gives_integer_ids,
+    plain_integers,
+    refuse,
+    tidy,
+)
 from gaedist.storage import Place
 
 _IF_EMPTY = {
-    "user": "Fill it in or remove the row.",
-    "item": "Fill it in or remove the row.",
     "rating": "Fill it in, remove the row, or ignore all ratings with --columns rating=",
+    "count": "Fill it in, remove the row, or ignore all counts with --columns count=",
     "time": f"Fill it in, remove the row, or {IGNORE_TIMES}",
 }
 
@@ -44,45 +52,31 @@ class Source:
     table: Table
     columns: tuple[tuple[str, int], ...]
     """Each role with the position of its column."""
+    meaning: Meaning
     date_order: DateOrder | None
+    since: int | None
+    options: ReadOptions
 
     @classmethod
-    def of(cls, table: Table, given: Mapping[str, str]) -> Source:
-        columns = choose_columns(table, given)
-        date_order = _date_order(table, columns["time"]) if "time" in columns else None
-        return cls(table, tuple(columns.items()), date_order)
+    def of(cls, table: Table, options: ReadOptions, since: int | None) -> Source:
+        columns = choose_columns(table, options.columns, needs_events=bool(options.event_weights))
+        meaning, columns = settle_meaning(table, columns, options)
+        in_file = columns["time"] if "time" in columns and columns["time"] != table.folder_time else None
+        if since is not None and not (
+            "time" in columns and (in_file is None or is_time(_example(table, in_file)))
+        ):
+            raise UserError(
+                f"{table.label} has no dates or Unix times for --since. Name them with --columns time=NAME"
+                + start_of(table)
+            )
+        date_order = None if in_file is None else _date_order(table, in_file, options)
+        ordered = tuple((role, columns[role]) for role in ROLES if role in columns)
+        return cls(table, ordered, meaning, date_order, since, options)
 
     @property
     def files(self) -> list[Place]:
         """Many small files of one format are one source."""
-        return [self.table.file]
-
-    def identity(self) -> list[dict[str, object]]:
-        """What is read from which content, with an entry for each file."""
-        return [{**file, "columns": dict(self.columns)} for file in self.table.identity()]
-
-    @property
-    def meaning(self) -> Meaning:
-        return "ratings" if self.has_ratings else "clicks"
-
-    @property
-    def integer_ids(self) -> dict[str, bool]:
-        """For ``user`` and ``item``, whether the file stores numbers."""
-        schema = next(self.pieces()[0].batches()).rows.schema
-        return {role: schema.field(role).type == pa.int64() for role in ("user", "item")}
-
-    @property
-    def takes_ratings_from_training(self) -> bool:
-        """Whether these are bare pairs that have their ratings in the training data, as Netflix's probe."""
-        return False
-
-    @property
-    def has_weights(self) -> bool:
-        return "count" in dict(self.columns)
-
-    @property
-    def has_text(self) -> bool:
-        return "text" in dict(self.columns)
+        return self.table.files
 
     @property
     def label(self) -> str:
@@ -90,17 +84,43 @@ class Source:
 
     @property
     def has_ratings(self) -> bool:
-        return "rating" in dict(self.columns)
+        return self.meaning == "ratings"
+
+    @property
+    def has_weights(self) -> bool:
+        return self.meaning == "counts"
 
     @property
     def has_times(self) -> bool:
         return "time" in dict(self.columns)
 
     @property
+    def has_text(self) -> bool:
+        return "text" in dict(self.columns)
+
+    @property
+    def integer_ids(self) -> dict[str, bool]:
+        """For ``user`` and ``item``, whether the file stores numbers."""
+        types = self.table.types
+        return {role: types is not None and gives_integer_ids(types[at]) for role, at in self.columns[:2]}
+
+    @property
+    def takes_ratings_from_training(self) -> bool:
+        """Whether these are bare pairs that have their ratings in the training data, as Netflix's probe."""
+        return self.table.layout is not None and self.table.layout.rated_in_training
+
+    @property
     def description(self) -> str:
         columns = ", ".join(f"{role} = {column_name(self.table, at)}" for role, at in self.columns)
-        order = "" if self.date_order in (None, "year first") else f" ({self.date_order})"
-        return f"{self.table.format}; {columns}{order}"
+        order = "" if self.date_order in (None, "year-first") else f" ({self.date_order})"
+        files = f"{count:,} files of " if (count := len(self.files)) > 1 else ""
+        return f"{files}{self.table.format}; {self.meaning}; {columns}{order}"
+
+    def identity(self) -> list[dict[str, object]]:
+        """What is read from which content, with an entry for each file."""
+        # Text that is found by its name follows from the content.
+        columns = {role: at for role, at in self.columns if role != "text" or role in self.options.columns}
+        return [{**file, "columns": columns} for file in self.table.identity(list(columns.values()))]
 
     def pieces(self) -> list[Piece]:
         return [Piece(self, span) for span in self.table.spans()]
@@ -118,75 +138,105 @@ class Piece:
         return self.span.size
 
     def batches(self) -> Iterator[Batch]:
-        chunks = self.source.table.chunks(self.span, [position for _, position in self.source.columns])
+        positions = [position for _, position in self.source.columns]
         reported = 0
-        for chunk in chunks:
-            rows = self._check(chunk)
-            yield Batch(rows, chunk.bytes_read - reported, {"empty_rows": len(chunk.columns[0]) - len(rows)})
+        for chunk in self.source.table.chunks(self.span, positions, self.source.options.skip_bad_rows):
+            rows = Rows([role for role, _ in self.source.columns], chunk, self.source.options.skip_bad_rows)
+            self._check(rows)
+            yield Batch(self._batch_of(rows), chunk.bytes_read - reported, dict(+rows.skipped))
             reported = chunk.bytes_read
 
-    def _check(self, chunk: Chunk) -> pa.RecordBatch:
-        columns = {}
-        for (role, _), column in zip(self.source.columns, chunk.columns, strict=True):
-            with self._blaming(role, column, chunk.first_row):
-                columns[role] = tidy(column)
+    def _check(self, rows: Rows) -> None:
+        rows.convert_all(self._tidy)
+        if all(column.null_count for column in rows.columns.values()):
+            rows.drop(reduce(pc.and_, map(pc.is_null, rows.columns.values())), "empty_rows")
+        rows.convert_all(self._convert)
 
-        kept = None
-        if all(column.null_count for column in columns.values()):
-            kept = pc.indices_nonzero(reduce(pc.or_, map(pc.is_valid, columns.values())))
-            columns = {role: column.take(kept) for role, column in columns.items()}
+        layout, since = self.source.table.layout, self.source.since
+        if since is not None:
+            rows.drop(pc.less(rows.columns["time"], since), "before_since")
+        if self.source.has_ratings and layout and layout.not_rated is not None:
+            rows.drop(pc.equal(rows.columns["rating"], layout.not_rated), "not_rated")
+        for role in rows.columns.keys() & {"count", "event"}:
+            rows.drop(pc.equal(rows.columns[role], 0), "zero_weight")
 
-        for role, column in columns.items():
-            with self._blaming(role, column, chunk.first_row, kept):
-                columns[role] = self._convert(role, column)
-        return pa.record_batch(columns)
+    def _tidy(self, role: str, column: pa.Array) -> pa.Array:
+        is_words = role in ("text", "event") or (role == "time" and self.source.date_order)
+        return tidy(column if is_words else plain_integers(column))
 
     def _convert(self, role: str, column: pa.Array) -> pa.Array:
+        if role == "text":
+            return as_words(column).fill_null("")
         if column.null_count:
-            refuse(column.is_null(), f"is missing (empty, null or NaN). {_IF_EMPTY[role]}")
+            fix = _IF_EMPTY.get(role, "Fill it in or remove the row.")
+            refuse(column.is_null(), f"is missing (empty, null or NaN). {fix}")
         if role == "time":
             return as_times(column, self.source.date_order)
-        return as_ratings(column) if role == "rating" else as_ids(column)
+        if role == "event":
+            return self._weights_of(column)
+        if role == "count":
+            return self._counts_of(column)
+        return as_numbers(column, role) if role == "rating" else as_ids(column)
 
-    @contextmanager
-    def _blaming(
-        self, role: str, column: pa.Array, first_row: int, kept: pa.Array | None = None
-    ) -> Iterator[None]:
-        """Say where a bad value is. ``kept`` gives the column's rows in the chunk, if it lacks some."""
-        try:
-            yield
-        except BadValueError as bad:
-            row = first_row + (bad.index if kept is None else kept[bad.index].as_py())
-            value = f" {str(column[bad.index])[:60]!r}" if column[bad.index].is_valid else ""
-            raise UserError(f"{self.source.table.locate(row)}: the {role}{value} {bad.problem}") from None
+    def _counts_of(self, column: pa.Array) -> pa.Array:
+        counts = as_numbers(column, "count")
+        refuse(
+            pc.less(counts, 0), "is below 0. Remove the row or, if these are ratings, add --meaning ratings."
+        )
+        if self.source.meaning == "clicks" and self.source.options.meaning is None:
+            problem = "follows rows that all have 1. Say what these are: --meaning ratings, counts or clicks."
+            refuse(pc.not_equal(counts, 1), problem, skippable=False)
+        return counts
+
+    def _weights_of(self, events: pa.Array) -> pa.Array:
+        weights = self.source.options.event_weights
+        if not weights:
+            return pa.repeat(pa.scalar(1, pa.float32()), len(events))
+        found = pc.index_in(as_words(events), pa.array(list(weights)))
+        problem = (
+            f"has no weight; there are some for {', '.join(weights)}. Give it one, or 0 to leave it out."
+        )
+        refuse(found.is_null(), problem, skippable=False)
+        return pa.array(list(weights.values()), pa.float32()).take(found)
+
+    def _batch_of(self, rows: Rows) -> pa.RecordBatch:
+        columns = dict(rows.columns)
+        factors = [columns.pop(role) for role in ("count", "event") if role in columns]
+        if self.source.has_weights:
+            columns["weight"] = reduce(
+                pc.multiply, factors, pa.repeat(pa.scalar(1, pa.float32()), len(columns["user"]))
+            )
+        order = ("user", "item", "rating", "weight", "time", "text")
+        return pa.record_batch({name: columns[name] for name in order if name in columns})
 
 
 def read_rows(sources: Sequence[Source]) -> Iterator[pa.RecordBatch]:
-    """All rows, without times, in one schema: ids are text unless every file stores them as numbers."""
-
-    def batches(source: Source) -> Iterator[pa.RecordBatch]:
-        return (batch.rows for piece in source.pieces() for batch in piece.batches())
-
-    kinds = [next(batches(source)).schema for source in sources]
+    """All pairs and ratings in one schema: ids are text unless every file stores them as numbers."""
     fields = [
-        (role, pa.int64() if all(kind.field(role).type == pa.int64() for kind in kinds) else pa.string())
+        (role, pa.int64() if all(source.integer_ids[role] for source in sources) else pa.string())
         for role in ("user", "item")
     ]
     schema = pa.schema([*fields, ("rating", pa.float32())] if sources[0].has_ratings else fields)
-    for source in sources:
-        yield from (rows.select(schema.names).cast(schema) for rows in batches(source))
+    for piece in (piece for source in sources for piece in source.pieces()):
+        yield from (batch.rows.select(schema.names).cast(schema) for batch in piece.batches())
 
 
-def _date_order(table: Table, position: int) -> DateOrder | None:
-    example = next((row[position].strip() for row in table.preview if row[position].strip()), "")
+def _example(table: Table, position: int) -> str:
+    """The first time that is one, since a bad row may come before it."""
+    cells = [cell for row in table.preview if (cell := row[position].strip())]
+    return next(filter(is_time, cells), "")
+
+
+def _date_order(table: Table, position: int, options: ReadOptions) -> DateOrder | None:
+    example = _example(table, position)
     orders = date_orders(example)
     if len(orders) < 2:
         return orders[0] if orders else None
-    chunks = (chunk for span in table.spans() for chunk in table.chunks(span, [position]))
-    order = settle_order(chunk.columns[0].cast(pa.binary()) for chunk in chunks)
+    chunks = table.read([position], options.skip_bad_rows)
+    order = options.date_order or settle_order(chunk.columns[0].cast(pa.binary()) for chunk in chunks)
     if order is None:
         raise UserError(
-            f"{table.label} has dates such as {example!r}, and none shows whether the day or the month "
-            f"comes first. Write them as 2024-01-31, or {IGNORE_TIMES}"
+            f"{table.label} has dates such as {example!r}, and none shows whether the day or the month comes "
+            f"first. Add --date-order day-first or --date-order month-first, or {IGNORE_TIMES}"
         )
     return order

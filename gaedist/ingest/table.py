@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from itertools import chain
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 import pyarrow as pa
 
 from gaedist.errors import UserError
 from gaedist.storage import Place
 
+if TYPE_CHECKING:
+    from gaedist.ingest.layouts import Layout
+
 PREVIEW_ROWS = 100
 MAX_COLUMNS = 10_000
+MAX_ROWS = 100 * 10**9
+SPAN_BYTES = 64 << 20
+_THREADS = 16
 
+T = TypeVar("T")
 Kind = Literal["id", "title", "number", "category", "list", "counts", "text", "ignored"]
 """A ``list`` cell is an Arrow list, or has ``|`` between its values. A ``counts`` cell: ``17:2 40:1``."""
 
@@ -26,24 +35,27 @@ class NoRowsError(UserError):
         super().__init__(label, cause)
 
     def __str__(self) -> str:
-        return "{} {}. Give a file with one row per rating; if it is an export, repeat it.".format(*self.args)
+        return "{} {}. If it is an export, repeat it.".format(*self.args)
 
 
 class Span(NamedTuple):
-    """A part of a file that can be read on its own."""
+    """A part of a table that can be read on its own. The format says what ``start`` and ``stop`` count."""
 
     size: int
-    row_groups: tuple[int, ...] = ()
+    start: int = 0
+    stop: int = 0
 
 
 class Chunk(NamedTuple):
-    """Consecutive rows, in the types that the file gives them."""
+    """Rows in the types that the file gives them."""
 
     columns: list[pa.Array]
-    first_row: int
-    """The number by which a message names the first of these rows."""
+    locate: Callable[[int], str]
+    """The file and line of the row at an index. It may read the file again, so it is for messages only."""
     bytes_read: int
     """Of the span, so far."""
+    skipped: dict[str, int]
+    """Lines that are not among the rows, by reason."""
 
 
 @dataclass(frozen=True)
@@ -54,44 +66,93 @@ class Table(ABC):
     """None without a header."""
     preview: tuple[tuple[str, ...], ...]
     """The first rows as text, at least one, all of the same width."""
+    types: tuple[pa.DataType, ...] | None = field(default=None, kw_only=True)
+    """None for a text file, whose cells have none."""
     kinds: tuple[Kind, ...] | None = field(default=None, kw_only=True)
     """For each column, what a published layout says that it holds. Links are named source and target."""
+    layout: Layout | None = field(default=None, kw_only=True)
 
     @property
     def width(self) -> int:
         return len(self.preview[0])
 
     @property
+    def files(self) -> list[Place]:
+        return [self.file]
+
+    @property
+    def folder_time(self) -> int | None:
+        """A position past the columns, at which ``chunks`` gives the dates in the names of the folders."""
+        return None
+
+    @property
     @abstractmethod
     def format(self) -> str:
         """A few words on how the file is read."""
 
-    @abstractmethod
-    def spans(self) -> list[Span]: ...
+    def spans(self) -> list[Span]:
+        return [Span(self.file.size())]
 
     @abstractmethod
-    def chunks(self, span: Span, positions: Sequence[int]) -> Iterator[Chunk]:
+    def chunks(self, span: Span, positions: Sequence[int], skip_bad: bool = False) -> Iterator[Chunk]:
         """Stream the columns at these positions, which count from 0."""
 
-    def read(self, positions: Sequence[int]) -> Iterator[Chunk]:
-        """Stream all rows. Cells of text files are bytes, for ``values.tidy``; blank lines are empty rows."""
+    def read(self, positions: Sequence[int], skip_bad: bool = False) -> Iterator[Chunk]:
+        """Stream all rows. Cells of text files are bytes, for ``values.tidy``, and may all be empty."""
         for span in self.spans():
-            yield from self.chunks(span, positions)
+            yield from self.chunks(span, positions, skip_bad)
 
-    def identity(self) -> list[dict[str, object]]:
-        """Of each file's content. A file may move or be renamed."""
-        return [{"size": self.file.size(), "checksum": self.file.checksum()}]
-
-    def locate(self, row: int) -> str:
-        return f"{self.label}, row {row:,}"
+    def identity(self, positions: Sequence[int] = ()) -> list[dict[str, object]]:
+        """Of each file, for one who reads these columns. A file may move or be renamed."""
+        return for_each_file(lambda file: {"size": file.size(), "checksum": file.checksum()}, self.files)
 
 
-def check_width(label: str, width: int) -> None:
+def for_each_file(ask: Callable[[Place], T], files: Sequence[Place]) -> list[T]:
+    """In threads, since on S3 every question is a round trip, and a folder may hold thousands of files."""
+    step = len(files) // _THREADS + 1
+    runs = [files[start : start + step] for start in range(0, len(files), step)]
+    with ThreadPoolExecutor(_THREADS) as pool:
+        return list(chain.from_iterable(pool.map(lambda run: list(map(ask, run)), runs)))
+
+
+def gather_spans(sizes: Sequence[int]) -> list[Span]:
+    """Runs of small things, each large enough to be worth a job."""
+    spans, start, size = [], 0, 0
+    for stop, more in enumerate(sizes, 1):
+        size += more
+        if size >= SPAN_BYTES or stop == len(sizes):
+            spans.append(Span(size, start, stop))
+            start, size = stop, 0
+    return spans
+
+
+def numbered_from(prefix: str, first: int) -> Callable[[int], str]:
+    return lambda index: f"{prefix} {first + index:,}"
+
+
+def among(kept: pa.Array, locate: Callable[[int], str]) -> Callable[[int], str]:
+    """``locate`` for the rows that remain at these indices."""
+    return lambda index: locate(kept[index].as_py())
+
+
+def preview_of(columns: Sequence[pa.Array]) -> tuple[tuple[str, ...], ...]:
+    def as_text(column: pa.Array) -> list[str]:
+        try:
+            return [value or "" for value in column.cast(pa.string()).to_pylist()]
+        except pa.ArrowException:  # lists, structs and raw bytes
+            return [f"<{column.type}>"] * len(column)
+
+    return tuple(zip(*(as_text(column[:PREVIEW_ROWS]) for column in columns), strict=True))
+
+
+def check_size(label: str, width: int, rows: int) -> None:
     if width > MAX_COLUMNS:
         raise UserError(
             f"{label} has {width:,} columns; the limit is {MAX_COLUMNS:,}. "
             "Give one row per rating, not one column per item."
         )
+    if rows > MAX_ROWS:
+        raise UserError(f"{label} has about {rows:,} rows; the limit is {MAX_ROWS:,}. Give a part of it.")
 
 
 def show_rows(rows: Sequence[Sequence[str]]) -> str:

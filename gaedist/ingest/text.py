@@ -2,103 +2,121 @@
 
 from __future__ import annotations
 
-import csv
-from collections import deque
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import chain, pairwise
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from gaedist.errors import StorageError, UserError
-from gaedist.ingest import dialect as dialects
-from gaedist.ingest.dialect import SEPARATORS, Dialect
+from gaedist.errors import UserError
+from gaedist.ingest.dialect import SEPARATORS, Dialect, dialect_of
+from gaedist.ingest.encoding import Head
 from gaedist.ingest.formulas import unescape
-from gaedist.ingest.header import find_layout
-from gaedist.ingest.table import PREVIEW_ROWS, Chunk, NoRowsError, Span, Table, check_width
-from gaedist.ingest.values import lowest_byte
-from gaedist.storage import Place
+from gaedist.ingest.header import Start, find_start
+from gaedist.ingest.layouts import Layout
+from gaedist.ingest.lines import Block, LineTable
+from gaedist.ingest.table import PREVIEW_ROWS, Chunk, NoRowsError, Span, among, check_size
+from gaedist.ingest.values import highest_byte, in_one_piece, lowest_byte
 
-HEAD_BYTES = 2 << 20
-BLOCK_BYTES = 4 << 20
-USUAL_COMPRESSION = 4
+# Of a name in a header. Arrow leaves the spaces around a cell in it.
+_SPELLINGS = ("{}", " {}", "{} ", " {} ", ' "{}"')
+
+
+class Parsed(NamedTuple):
+    cells: dict[int, pa.Array]
+    """Unchecked bytes, by column position."""
+    misfits: list[arrow_csv.InvalidRow]
+    """Rows of another width. They are numbered from 1, among all rows."""
+    locate: Callable[[int], str]
 
 
 @dataclass(frozen=True)
-class TextTable(Table):
-    compression: str | None
-    encoding: str
-    dialect: Dialect
+class TextTable(LineTable):
     rows_above: int
     """Titles, comments and the header."""
 
     @classmethod
-    def open(cls, file: Place, label: str, given_names: Collection[str]) -> TextTable:
-        with file.open() as stream, _plain_errors(label):
-            compression = dialects.compression_of(stream)
-            head = pa.input_stream(stream, compression).read(HEAD_BYTES)
-            encoding = dialects.encoding_of(head, label)
-            sample = dialects.first_lines(head, encoding, label)
-            dialect = dialects.dialect_of(sample, label)
-            rows = dialect.split(sample)
+    def open(cls, head: Head, layout: Layout | None, given_names: Collection[str]) -> TextTable:
+        sample, label = head.sample(), head.label
+        dialect = (layout and layout.dialect) or dialect_of(sample, label)
+        if layout:
+            dialect = replace(dialect, null=layout.null)
+            sample = layout.rewritten(sample.encode()).decode()
+        rows = dialect.split(sample)
         if not any(map(any, rows)):
             raise NoRowsError(label, "has only empty rows")
-        names, first_row, width = find_layout(rows, given_names)
-        data = [row for row in rows[first_row:] if any(row)]
-        if not data:
-            raise NoRowsError(label, "has a header but no rows")
-        check_width(label, width)
-        header = _fit(names, width) if names else None
-        preview = tuple(_fit(row, width) for row in data[:PREVIEW_ROWS])
-        return cls(file, label, header, preview, compression, encoding, dialect, first_row)
+        names, first_row, width = find_start(rows, given_names)
+        kinds = None
+        if layout and layout.columns:
+            columns = layout.columns_for(width)
+            names, first_row, width = Start(list(columns), int(layout.has_header), len(columns))
+            kinds = tuple(columns.values())
+        check_size(label, width, head.estimate_rows())
+        header, preview = _fit(names, width) if names else None, _preview(rows[first_row:], width, label)
+        stored = (head.compression, head.encoding, dialect, first_row)
+        return cls(head.file, label, header, preview, *stored, layout=layout, kinds=kinds)
+
+    def for_sibling(self, head: Head) -> TextTable | None:
+        """The table of a file that has this one's header, without the cost of finding its dialect."""
+        start = head.content[: self._boundaries.after_rows(head.content, 10)]
+        is_plain = head.encoding == "utf-8" and b"\\" not in head.content
+        quotes_agree = b'"' not in head.content or self.dialect.separator != "\t"
+        if not (is_plain and quotes_agree and self.dialect == Dialect(self.dialect.separator, quoted=True)):
+            return None
+        first, *rows = self.dialect.split(start.decode("utf-8-sig", "replace"))
+        if self.layout or tuple(first) != self.names or any(len(row) != self.width for row in rows):
+            return None
+        preview = _preview(rows, self.width, head.label)
+        return TextTable(
+            head.file, head.label, self.names, preview, head.compression, "utf-8", self.dialect, 1
+        )
 
     @property
-    def format(self) -> str:
-        facts = ["text", self.compression, SEPARATORS[self.dialect.separator], self.encoding]
+    def _syntax(self) -> str:
+        facts = [self.layout.name if self.layout else "text", SEPARATORS.get(self.dialect.separator)]
         return ", ".join(filter(None, facts)) + ("" if self.names else ", no header")
 
-    def locate(self, row: int) -> str:
-        return f"{self.label}, line {row:,}"
-
-    def spans(self) -> list[Span]:
-        return [Span(self.file.size())]
-
-    def chunks(self, span: Span, positions: Sequence[int]) -> Iterator[Chunk]:
-        line, last, bytes_read = self.rows_above + 1, self.width - 1, 0
-        blank_lines: deque[int] = deque()
-        with self.file.open() as stream, _plain_errors(self.label):
-            for batch, is_last in _mark_last(self._parse(stream, sorted({*positions, last}), blank_lines)):
-                batch = _put_back(blank_lines, batch, line)
-                self._check_quotes(batch.column(str(last)), line)
-                # Arrow reads far ahead, so the stream's position is only an upper bound.
-                step = BLOCK_BYTES // USUAL_COMPRESSION if self.compression else BLOCK_BYTES
-                bytes_read = span.size if is_last else min(stream.tell(), bytes_read + step, span.size)
-                yield Chunk([self._unwrap(batch.column(str(at))) for at in positions], line, bytes_read)
-                line += len(batch)
-
     def _parse(
-        self, stream: pa.NativeFile, positions: list[int], blank_lines: deque[int]
-    ) -> Iterator[pa.RecordBatch]:
-        """Unchecked bytes by column position. Lines of spaces are left out and added to ``blank_lines``."""
-        ragged: list[arrow_csv.InvalidRow] = []
+        self, blocks: Iterator[Block], span: Span, positions: Sequence[int], skip_bad: bool
+    ) -> Iterator[Chunk]:
+        for number, block in enumerate(blocks):
+            if span.start == number == 0:
+                block = self._below_header(block)
+            if not block.data:
+                continue
+            cells, misfits, locate = self._split(block, {0, *positions, self.width - 1}, self.width)
+            self._check_quotes(cells[self.width - 1], locate)
+            skipped = self._count_misfits(block, misfits, self.width, skip_bad)
+            if (is_header := self._repeated_headers(cells, locate)) is not None:
+                skipped["repeated_headers"] = is_header.true_count
+                kept = pc.indices_nonzero(pc.invert(is_header))
+                cells, locate = {at: cells[at].take(kept) for at in positions}, among(kept, locate)
+            yield Chunk([self._unwrap(cells[at]) for at in positions], locate, block.bytes_read, skipped)
 
-        def on_wrong_width(row: arrow_csv.InvalidRow) -> str:
-            if row.text.replace(self.dialect.separator, "").strip(" \t\xa0\x1a"):
-                ragged.append(row)
-                return "error"
-            blank_lines.append(row.number)
+    def _below_header(self, block: Block) -> Block:
+        start = self._boundaries.after_rows(block.data, self.rows_above)
+        return Block(block.data[start:], lambda offset: block.locate(start + offset), block.bytes_read)
+
+    def _split(self, block: Block, positions: Collection[int], width: int) -> Parsed:
+        misfits: list[arrow_csv.InvalidRow] = []
+
+        def set_aside(row: arrow_csv.InvalidRow) -> str:
+            misfits.append(row)
             return "skip"
 
+        def locate(index: int) -> str:
+            return self._locate_row(block, index + int((rows_before(misfits) <= index).sum()))
+
+        data = self.layout.rewritten(block.data) if self.layout else block.data
         read = arrow_csv.ReadOptions(
             use_threads=False,  # with threads, Arrow does not number rows
-            block_size=BLOCK_BYTES,
-            skip_rows_after_names=self.rows_above,
-            column_names=[str(position) for position in range(self.width)],
-            encoding=self.encoding,
+            block_size=len(data) + 1,
+            column_names=[str(position) for position in range(width)],
         )
         parse = arrow_csv.ParseOptions(
             delimiter=self.dialect.separator,
@@ -106,29 +124,72 @@ class TextTable(Table):
             escape_char=self.dialect.escape or False,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=on_wrong_width,
+            invalid_row_handler=set_aside,
         )
         types = {str(position): pa.binary() for position in positions}
-        convert = arrow_csv.ConvertOptions(column_types=types, include_columns=list(types))
-        try:
-            yield from arrow_csv.open_csv(pa.input_stream(stream, self.compression), read, parse, convert)
-        except pa.ArrowInvalid:
-            if not ragged:
-                raise
-            row = ragged[0]
-            raise UserError(
-                f"{self.locate(row.number)} does not have the table's {self.width} columns but "
-                f"{row.actual_columns}: {row.text[:80]!r}. Mend or remove the line; "
-                "a value that holds the separator needs double quotes around it."
-            ) from None
+        convert = arrow_csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=[self.dialect.null] if self.dialect.null else [],
+            strings_can_be_null=bool(self.dialect.null),
+            quoted_strings_can_be_null=False,
+        )
+        table = arrow_csv.read_csv(pa.BufferReader(data), read, parse, convert)
+        return Parsed({at: in_one_piece(table[str(at)]) for at in positions}, misfits, locate)
+
+    def _count_misfits(
+        self, block: Block, misfits: list[arrow_csv.InvalidRow], width: int, skip_bad: bool
+    ) -> dict[str, int]:
+        counts: Counter[str] = Counter()
+        for row in misfits:
+            is_blank = not row.text.replace(self.dialect.separator, "").strip(" \t\xa0\x1a")
+            # To skip a quote that was left open would lose the rows below it.
+            if not is_blank and not (skip_bad and len(row.text.splitlines()) == 1):
+                lists = " For a user and all its items on each line, add --layout adjacency."
+                raise self._bad_row(
+                    block,
+                    row.number - 1,
+                    f"does not have the table's {width} columns but {row.actual_columns}: {row.text[:80]!r}. "
+                    "Mend or remove the line; a value that holds the separator needs double quotes around it."
+                    + lists
+                    * (self.dialect.separator == " " and not self.names),
+                )
+            counts["empty_rows" if is_blank else "bad_rows"] += 1
+        return counts
+
+    def _repeated_headers(self, cells: dict[int, pa.Array], locate: Callable[[int], str]) -> pa.Array | None:
+        """Marks the rows that only repeat the names, as where exports were joined. None if there are none."""
+        if not self.names or not self.rows_above or self.kinds:
+            return None
+        named = {at: column for at, column in cells.items() if self.names[at]}
+        if len(named) < 2 or min(map(highest_byte, named.values())) < ord("A"):  # a column without letters
+            return None
+        spellings = pa.array([form.format(name).encode() for name in self.names for form in _SPELLINGS])
+        is_header = pc.is_in(named[min(named)], spellings)
+        if not is_header.true_count:
+            return None
+        found = {
+            at: pc.divide(pc.index_in(column, spellings), len(_SPELLINGS)) for at, column in named.items()
+        }
+        is_header = reduce(pc.and_, map(pc.is_valid, found.values()))
+        for at, name_at in found.items():
+            is_moved = pc.and_(is_header, pc.not_equal(name_at, self.names.index(self.names[at])))
+            if is_moved.true_count:
+                raise UserError(
+                    f"{locate(pc.index(is_moved, True).as_py())} is a second header, with the columns in "
+                    "another order. Give the parts as separate files."
+                )
+        return is_header
 
     def _unwrap(self, cells: pa.Array) -> pa.Array:
+        if lowest_byte(cells) > ord("'"):
+            return cells
         # Arrow sees a quote only right after the separator, not in `a, "b"`.
-        if self.dialect.quoted and lowest_byte(cells) <= ord(" ") and pc.starts_with(cells, ' "').true_count:
+        if self.dialect.quoted and pc.starts_with(cells, ' "').true_count:
             cells = pc.replace_substring_regex(cells, r'^ "(.*)" *$', r"\1")
         return unescape(cells)
 
-    def _check_quotes(self, last_column: pa.Array, first_line: int) -> None:
+    def _check_quotes(self, last_column: pa.Array, locate: Callable[[int], str]) -> None:
         """A stray quote in the last column swallows the lines below and still leaves a row of full width."""
         if lowest_byte(last_column) > ord("\r"):
             return
@@ -137,42 +198,20 @@ class TextTable(Table):
         index = pc.index(pc.match_substring_regex(last_column, row_inside), True).as_py()
         if index >= 0:
             raise UserError(
-                f"{self.locate(first_line + index)} opens a quote that runs over the rows below it. "
-                "Close or remove the quote."
+                f"{locate(index)} opens a quote that runs over the rows below it. Close or remove the quote."
             )
 
 
-def _mark_last(batches: Iterator[pa.RecordBatch]) -> Iterator[tuple[pa.RecordBatch, bool]]:
-    return ((batch, following is None) for batch, following in pairwise(chain(batches, [None])))
+def rows_before(misfits: Sequence[arrow_csv.InvalidRow]) -> np.ndarray:
+    """For each misfit, how many rows of the right width lie above it."""
+    return np.array([row.number - 1 - earlier for earlier, row in enumerate(misfits)], np.int64)
 
 
-def _put_back(blank_lines: deque[int], batch: pa.RecordBatch, first_line: int) -> pa.RecordBatch:
-    """Give each line that Arrow left out a row of nulls, so that rows and lines count alike."""
-    gaps: list[int] = []
-    while blank_lines and blank_lines[0] <= first_line + len(batch) + len(gaps):
-        gaps.append(blank_lines.popleft() - first_line)
-    if not gaps:
-        return batch
-    is_gap = np.zeros(len(batch) + len(gaps), dtype=bool)
-    is_gap[gaps] = True
-    return batch.take(pa.array(np.cumsum(~is_gap) - 1, mask=is_gap))
+def _preview(rows: list[list[str]], width: int, label: str) -> tuple[tuple[str, ...], ...]:
+    if not (data := [row for row in rows if any(row)]):
+        raise NoRowsError(label, "has a header but no rows")
+    return tuple(_fit(row, width) for row in data[:PREVIEW_ROWS])
 
 
 def _fit(row: list[str], width: int) -> tuple[str, ...]:
     return (*row[:width], *[""] * (width - len(row)))
-
-
-@contextmanager
-def _plain_errors(label: str) -> Iterator[None]:
-    try:
-        yield
-    except StorageError:
-        raise
-    except UnicodeError as error:
-        raise UserError(f"{label} changes its encoding part way ({error}). Save it as UTF-8.") from None
-    except (pa.ArrowException, OSError, csv.Error) as error:
-        if "straddl" in str(error) or "field limit" in str(error):
-            raise dialects.long_line_error(label) from None
-        raise UserError(
-            f"{label} cannot be read: {error}. If it is damaged or cut short, copy or export it again."
-        ) from None

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gaedist.errors import UserError
 from gaedist.ingest.values import BadValueError, cast, is_numeric, refuse, with_decimal_points
 
-DateOrder = Literal["year first", "day first", "month first"]
+DateOrder = Literal["year-first", "day-first", "month-first"]
 
 IGNORE_TIMES = "ignore all times with --columns time="
 _NOT_A_TIME = f"is not a time that fits the others. Write times as 2024-01-31 13:45:00, or {IGNORE_TIMES}"
@@ -27,9 +29,9 @@ _CLOCK = (
     r" ?(?:z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?"
 )
 _PATTERNS: dict[DateOrder, str] = {
-    "year first": rf"^(?P<year>\d{{4}}){_GAP}{_MONTH}{_GAP}{_DAY}{_CLOCK}$",
-    "day first": f"^{_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}{_CLOCK}$",
-    "month first": f"^{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR}{_CLOCK}$",
+    "year-first": rf"^(?P<year>\d{{4}}){_GAP}{_MONTH}{_GAP}{_DAY}{_CLOCK}$",
+    "day-first": f"^{_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}{_CLOCK}$",
+    "month-first": f"^{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR}{_CLOCK}$",
 }
 
 
@@ -43,10 +45,19 @@ def settle_order(columns: Iterable[pa.Array]) -> DateOrder | None:
     above_12 = r"(1[3-9]|[23]\d)"
     for text in columns:
         if pc.match_substring_regex(text, f"^{above_12}{_GAP}").true_count:
-            return "day first"
+            return "day-first"
         if pc.match_substring_regex(text, rf"^\d\d?{_GAP}{above_12}{_GAP}").true_count:
-            return "month first"
+            return "month-first"
     return None
+
+
+def read_since(text: str) -> int:
+    if date_orders(text) == ["year-first"]:
+        with suppress(BadValueError):
+            return int(_from_dates(pa.array([text]), "year-first")[0].as_py())
+    raise UserError(
+        f"--since takes a date or a time, such as 2024-01-31 or 2024-01-31T13:45Z, but got {text!r}."
+    )
 
 
 def as_times(column: pa.Array, order: DateOrder | None) -> pa.Array:

@@ -26,7 +26,7 @@ def test_an_empty_name_ignores_a_role(read):
     (source,) = read.sources("user,item,rating,time\na,b,?,?\n", rating="", time="")
 
     assert (source.has_ratings, source.has_times) == (False, False)
-    assert source.description == "text, commas, utf-8; user = 'user', item = 'item'"
+    assert source.description == "text, commas, utf-8; clicks; user = 'user', item = 'item'"
 
 
 def test_unknown_numbers_do_not_silently_make_implicit_data(read):

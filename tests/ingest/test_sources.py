@@ -7,8 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from scipy import sparse
 
-from gaedist.ingest import parquet
+from gaedist.ingest import parquet, table
 
 TABLE = pa.table({"user": [1, 2], "item": ["007", "7"], "rating": [4, 5]})
 ROWS = [(1, "007", 4.0), (2, "7", 5.0)]
@@ -37,10 +38,28 @@ def test_polars_strings_and_categories(read):
     assert read.rows(frame) == read.rows(frame.cast({"item": pl.Categorical})) == ROWS
 
 
-def test_a_frame_is_identified_by_its_content(read):
-    whole, chunked, other = read.sources([TABLE, pa.concat_tables([TABLE[:1], TABLE[1:]]), TABLE[:1]])
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
+def test_a_sparse_matrix_gives_its_cells(read, kind):
+    def matrix(values):
+        return kind((values, ([0, 0, 70_000], [1, 2, 70_000])))
 
-    assert whole.identity() == chunked.identity() != other.identity()
+    assert read.rows(matrix([4.5, 0, 3])) == [(0, 1, 4.5), (70_000, 70_000, 3)]
+    assert read.rows(matrix([True, False, True])) == [(0, 1), (70_000, 70_000)]
+    assert "--meaning counts" in read.error(matrix([1, 2, 900]))
+
+
+def test_too_many_rows_are_refused_before_they_are_read(read, monkeypatch):
+    monkeypatch.setattr(table, "MAX_ROWS", 1)
+
+    assert "the limit is 1." in read.error(TABLE)
+    assert "the limit is 1." in read.error("1,2\n3,4\n")
+
+
+def test_a_frame_is_identified_by_its_content(read):
+    (source,) = read.sources([TABLE, pa.concat_tables([TABLE[:1], TABLE[1:]]), TABLE[:1]])
+    whole, chunked, other = source.identity()
+
+    assert whole == chunked != other
 
 
 @pytest.mark.parametrize(
@@ -68,7 +87,7 @@ def test_ids_of_other_types(read, users, expected):
         (TABLE[:0], "has no rows"),
         (pd.DataFrame({"user": [1], "item": [1], "rating": [float("nan")]}), "the rating is missing"),
         (pd.DataFrame({"user": [1, "a"], "item": [1, 2]}), "one type"),
-        ([TABLE, with_users([1])], "has none"),
+        ([TABLE, with_users([1])], "has ratings, but the Table has clicks"),
         ([], "No data"),
         ({"user": [1]}, "from a dict"),
     ],

@@ -1,10 +1,11 @@
 import bz2
 import gzip
+import lzma
 
 import pyarrow as pa
 import pytest
 
-from gaedist.ingest import text
+from gaedist.ingest import encoding
 
 CLEAN = "user,item,rating\nJosé Müller,0123,4.5\nNA,123,1\n1e5,012X,2\n"
 ROWS = [("José Müller", "0123", 4.5), ("NA", "123", 1.0), ("1e5", "012X", 2.0)]
@@ -38,6 +39,7 @@ SAVED_AS = {
     "windows": CLEAN.encode("cp1252"),
     "gzip": gzip.compress(CLEAN.encode()),
     "bz2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
 }
 
@@ -69,6 +71,7 @@ def test_every_way_of_saving_gives_the_same_rows(read, way):
         ("user,item\n1," + "x" * (3 << 20), "more than 1 MiB"),
         ("," * 20_000 + "user,item\n" + "," * 20_000 + "1,2\n", "the limit is 10,000"),
         (gzip.compress(CLEAN.encode())[:-20], "cut short"),
+        (lzma.compress(CLEAN.encode())[:-20], "cut short"),
         (bytes(range(256)) * 8, "neither text nor Parquet"),
         ("user\n1\n2\n", "no clear column separator"),
     ],
@@ -101,25 +104,49 @@ def test_quotes_may_be_plain_text_in_tsv(read):
 
 
 def test_backslash_escapes_are_undone(read):
-    content = '"User-ID";"ISBN";"Book-Rating"\n"1";"a\\"b";"3"\n"2";"c";"0"\n'
+    content = '"user";"item";"rating"\n"1";"a\\"b";"3"\n"2";"c";"0"\n'
 
     assert read.rows(content) == [("1", 'a"b', 3), ("2", "c", 0)]
 
 
-def test_a_file_of_many_blocks_keeps_ids_lines_and_progress(read, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 256)
-    content = HEADER + "1,0123,3\n \n" * 500 + "1,012X,4\n"
+def test_a_repeated_header_is_no_row(read):
+    part = "\ufeffuser,item\nann,up\n"
 
-    batches = read.batches(content)
+    assert read.rows(part + part + '"user", item\nuser,7\n') == [("ann", "up"), ("ann", "up"), ("user", "7")]
+    assert read.skipped(CLEAN + CLEAN) == {"repeated_headers": 1}
+    assert "line 3 is a second header" in read.error(part + "item,user\nup,bob\n")
+    assert "line 6: the rating" in read.error(CLEAN + HEADER + "1,2,x\n")
 
-    assert len(batches) > 10
-    assert read.rows(content) == [("1", "0123", 3)] * 500 + [("1", "012X", 4)]
-    assert sum(batch.bytes_read for batch in batches) == len(content)
-    assert "line 1,003" in read.error(content + "1,2,x\n")
+
+def test_bad_rows_are_skipped_and_counted_on_request(read):
+    content = HEADER + "1,2,x\n1,2\n1,3,4\n,2,3\n1,2,inf\n\n1,2,3,4\n1,2,y\n5,6,1\n"
+
+    assert "--skip-bad-rows" in read.error(content)
+    assert read.rows(content, skip_bad_rows=True) == [("1", "3", 4), ("5", "6", 1)]
+    assert read.skipped(content, skip_bad_rows=True) == {"bad_rows": 6, "empty_rows": 1}
+    assert read.rows(HEADER + "1,2,x\n", skip_bad_rows=True) == []
+
+
+def test_skipping_does_not_swallow_the_rows_below_an_open_quote(read):
+    content = HEADER + "1,2,3\n" * 2000 + '1,"2,3\n4,5,1\n6,7,1\n'
+
+    assert "line 2,002" in read.error(content, skip_bad_rows=True)
+
+
+@pytest.mark.parametrize("odd", ["007", "1e5", "NA", "=1+1", "+7", "-0", "7.0", "0x7", "9" * 19, "00"])
+def test_an_id_that_is_no_plain_number_stays_as_it_is(read, odd):
+    assert read.rows(f"user,item\n7,0\n{odd},10\n") == [("7", "0"), (odd, "10")]
+
+
+def test_review_text_is_kept_but_does_not_change_the_identity(read):
+    (source,) = read.sources('user,item,reviewText\n1,2,"Good,\nreally"\n3,4,\n')
+
+    assert read.rows(source.files) == [("1", "2", "Good,\nreally"), ("3", "4", "")]
+    assert source.identity()[0]["columns"] == {"user": 0, "item": 1}
 
 
 def test_another_encoding_late_in_the_file_is_an_error_not_a_guess(read, monkeypatch):
-    monkeypatch.setattr(text, "HEAD_BYTES", 256)
+    monkeypatch.setattr(encoding, "HEAD_BYTES", 256)
     content = HEADER + "1,2,3\n" * 100 + "Zoë,2,3\n"
 
     assert read.rows(content)[-1] == ("Zoë", "2", 3)

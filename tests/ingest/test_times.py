@@ -3,8 +3,6 @@ from datetime import UTC, date, datetime
 import pyarrow as pa
 import pytest
 
-from gaedist.ingest import text
-
 MIDNIGHT = int(datetime(2024, 1, 31, tzinfo=UTC).timestamp()) * 10**6
 AFTERNOON = MIDNIGHT + (13 * 60 + 45) * 60 * 10**6
 
@@ -50,14 +48,25 @@ def test_typed_times_share_the_unit(read, column):
     assert read.rows(pa.table({"user": [1], "item": [2], "time": column})) == [(1, 2, MIDNIGHT)]
 
 
-def test_one_late_date_settles_day_and_month_for_the_whole_file(read, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 256)
+def test_one_late_date_settles_day_and_month_for_the_whole_file(read, small_blocks):
     early = ["01/02/2024"] * 200
     day = 86_400 * 10**6
 
     assert read.rows(with_times(*early, "13/02/2024"))[0][2] == MIDNIGHT + day
     assert read.rows(with_times(*early, "02/13/2024"))[0][2] == MIDNIGHT - 29 * day
-    assert "whether the day or the month" in read.error(with_times(*early))
+    assert "--date-order day-first" in read.error(with_times(*early))
+    assert read.rows(with_times(*early), date_order="day-first")[0][2] == MIDNIGHT + day
+    assert read.rows(with_times(*early), date_order="month-first")[0][2] == MIDNIGHT - 29 * day
+
+
+def test_since_leaves_out_and_counts_earlier_rows(read):
+    content = with_times("2024-01-30T23:59:59", "2024-01-31T00:00:00")
+
+    assert read.rows(content, since=date(2024, 1, 31)) == [("a", "b", MIDNIGHT)]
+    assert read.skipped(content, since="2024-01-31") == {"before_since": 1}
+    assert "--since takes a date" in read.error(content, since="01/02/2024")
+    assert "no dates or Unix times" in read.error("user,item\n1,2\n", since="2024-01-31")
+    assert "no dates or Unix times" in read.error(with_times(1, 2), since="2024-01-31")
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def as_days(cells: pa.Array) -> np.ndarray:
     dates, days = text.filter(is_date), np.full(len(text), np.nan)
     if len(dates):
         example = pc.min(dates).as_py()
-        orders = date_orders(example) or ["year first"]
+        orders = date_orders(example) or ["year-first"]
         order = settle_order([dates]) if orders[1:] else orders[0]
         if order is None:
             raise BadValueError(

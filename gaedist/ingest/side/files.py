@@ -97,7 +97,7 @@ def read_columns(
                 cells = tidy(column)
                 parts[index].append(_as_ids(cells) if index < len(id_positions) else _plain(cells))
             except BadValueError as bad:
-                where = f"{table.locate(chunk.first_row + bad.index)}: column {wanted[index] + 1}"
+                where = f"{chunk.locate(bad.index)}: column {wanted[index] + 1}"
                 raise UserError(f"{where} {bad.problem}") from None
     columns = [joined(part) for part in parts]
     is_kept = np.all([is_present(ids) for ids in columns[: len(id_positions)]], axis=0)
