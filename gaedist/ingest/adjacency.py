@@ -35,7 +35,7 @@ class AdjacencyTable(LineTable):
             layout=layout,
             kinds=tuple(layout.columns.values()),
         )
-        start = Block(head.text().encode(), lambda _: head.label, 0)
+        start = Block.at_start(head.text(), head.label)
         (chunk,) = table._parse(iter([start]), Span(0), [0, 1], skip_bad=True)
         if not len(chunk.columns[0]):
             raise NoRowsError(head.label, "lists no neighbours")

@@ -19,7 +19,7 @@ from gaedist.errors import UserError
 from gaedist.ingest.boundaries import Boundaries, boundaries_of, count_lines
 from gaedist.ingest.dialect import MAX_LINE_BYTES, Dialect, long_line_error
 from gaedist.ingest.encoding import decompressed, plain_errors
-from gaedist.ingest.table import SPAN_BYTES, Chunk, Span, Table
+from gaedist.ingest.table import HOW_TO_SKIP, SPAN_BYTES, Chunk, Span, Table
 
 BLOCK_BYTES = 4 << 20
 WINDOW_BYTES = 2 * MAX_LINE_BYTES
@@ -33,6 +33,11 @@ class Block(NamedTuple):
     locate: Callable[[int], str]
     """The file and line of an offset in ``data``."""
     bytes_read: int
+
+    @classmethod
+    def at_start(cls, text: str, label: str) -> Block:
+        data = text.encode()
+        return cls(data, lambda offset: f"{label}, line {count_lines(data[:offset]) + 1:,}", 0)
 
 
 @dataclass(frozen=True)
@@ -78,10 +83,8 @@ class LineTable(Table):
     def _locate_row(self, block: Block, row: int) -> str:
         return block.locate(self._boundaries.after_rows(block.data, row))
 
-    def _bad_row(self, block: Block, row: int, problem: str) -> UserError:
-        return UserError(
-            f"{self._locate_row(block, row)} {problem} To leave out such rows, add --skip-bad-rows."
-        )
+    def _bad_row(self, block: Block, row: int, problem: str, skippable: bool = True) -> UserError:
+        return UserError(f"{self._locate_row(block, row)} {problem}" + HOW_TO_SKIP * skippable)
 
     def _blocks(self, span: Span) -> Iterator[Block]:
         size = self.file.size()

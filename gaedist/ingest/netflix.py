@@ -20,7 +20,6 @@ from gaedist.ingest.encoding import Head
 from gaedist.ingest.layouts import Layout
 from gaedist.ingest.lines import BLOCK_BYTES, Block, without_marks
 from gaedist.ingest.table import (
-    PREVIEW_ROWS,
     Chunk,
     NoRowsError,
     Span,
@@ -53,7 +52,7 @@ class NetflixTable(TextTable):
             *stored,
             layout=layout,
         )
-        start = Block("\n".join(head.sample().split("\n")[:PREVIEW_ROWS]).encode(), lambda _: head.label, 0)
+        start = Block.at_start(head.sample(), head.label)
         (chunk,) = table._parse(iter([start]), Span(0), range(table.width), skip_bad=True)
         if not len(chunk.columns[0]):
             raise NoRowsError(head.label, "has no rows")
@@ -67,6 +66,10 @@ class NetflixTable(TextTable):
         if not self.movie_files:
             return super().spans()
         return gather_spans(for_each_file(lambda file: file.size(), self.movie_files))
+
+    def _can_skip(self, row: arrow_csv.InvalidRow) -> bool:
+        """Not a line that may have been meant to name a movie: its rows would go to the movie above."""
+        return "," in row.text and ":" not in row.text
 
     def _span_start_in(self, window: bytes) -> int | None:
         line = re.search(rb"\n\d+:\r?\n", window)
@@ -82,9 +85,7 @@ class NetflixTable(TextTable):
             )
             lines = [_MOVIE_LINE.fullmatch(row.text) for row in misfits]
             others = [row for row, line in zip(misfits, lines, strict=True) if not line]
-            # A skipped line that was meant to name a movie would give its rows to the movie above.
-            may_skip = skip_bad and all(map(_is_no_movie_line, others))
-            skipped = self._count_misfits(block, others, self.width - 1, may_skip)
+            skipped = self._count_misfits(block, others, self.width - 1, skip_bad)
 
             movies = [movies[-1], *(line[1] for line in lines if line)]
             starts = rows_before(misfits)[np.array([bool(line) for line in lines], bool)]
@@ -126,7 +127,3 @@ class NetflixTable(TextTable):
 
     def _label_of(self, file: Place) -> str:
         return self.label.removesuffix(self.file.name) + file.name
-
-
-def _is_no_movie_line(row: arrow_csv.InvalidRow) -> bool:
-    return ":" not in row.text and ("," in row.text or not row.text.strip())

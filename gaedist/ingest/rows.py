@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gaedist.errors import UserError
-from gaedist.ingest.table import Chunk, among
+from gaedist.ingest.table import HOW_TO_SKIP, Chunk, among
 from gaedist.ingest.values import BadValueError
 
 
@@ -43,5 +43,5 @@ class Rows:
     def _blame(self, role: str, bad: BadValueError) -> UserError:
         column = self.columns[role]
         value = f" {str(column[bad.index])[:60]!r}" if column[bad.index].is_valid else ""
-        way_out = "\nTo leave out such rows, add --skip-bad-rows." if bad.find_all else ""
+        way_out = HOW_TO_SKIP if bad.find_all else ""
         return UserError(f"{self._locate(bad.index)}: the {role}{value} {bad.problem}{way_out}")

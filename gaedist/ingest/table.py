@@ -21,6 +21,7 @@ PREVIEW_ROWS = 100
 MAX_COLUMNS = 10_000
 MAX_ROWS = 100 * 10**9
 SPAN_BYTES = 64 << 20
+HOW_TO_SKIP = "\nTo leave out such rows, add --skip-bad-rows."
 _THREADS = 16
 
 T = TypeVar("T")

@@ -143,8 +143,7 @@ class TextTable(LineTable):
         counts: Counter[str] = Counter()
         for row in misfits:
             is_blank = not row.text.replace(self.dialect.separator, "").strip(" \t\xa0\x1a")
-            # To skip a quote that was left open would lose the rows below it.
-            if not is_blank and not (skip_bad and len(row.text.splitlines()) == 1):
+            if not is_blank and not (skip_bad and self._can_skip(row)):
                 lists = " For a user and all its items on each line, add --layout adjacency."
                 raise self._bad_row(
                     block,
@@ -153,9 +152,14 @@ class TextTable(LineTable):
                     "Mend or remove the line; a value that holds the separator needs double quotes around it."
                     + lists
                     * (self.dialect.separator == " " and not self.names),
+                    self._can_skip(row),
                 )
             counts["empty_rows" if is_blank else "bad_rows"] += 1
         return counts
+
+    def _can_skip(self, row: arrow_csv.InvalidRow) -> bool:
+        """Not a quote that was left open: the rows below it would be lost."""
+        return len(row.text.splitlines()) == 1
 
     def _repeated_headers(self, cells: dict[int, pa.Array], locate: Callable[[int], str]) -> pa.Array | None:
         """Marks the rows that only repeat the names, as where exports were joined. None if there are none."""

@@ -99,7 +99,7 @@ def _sheets_of(file: Place, label: str, wanted: str | None) -> Iterator[tuple[st
     try:
         _check_limits(content, label)
         content.seek(0)
-        book = CalamineWorkbook.from_filelike(content)
+        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
         if wanted is not None and wanted not in book.sheet_names:
             raise UserError(f"{label} has no sheet {wanted!r}. It has: {', '.join(book.sheet_names)}.")
         for sheet in book.sheets_metadata:
