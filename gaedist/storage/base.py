@@ -68,10 +68,6 @@ class Place(ABC):
         """Remove the file, or the folder with all below it. Nothing there is no error."""
 
     @abstractmethod
-    def delete_if_unused(self) -> None:
-        """Remove this folder if all it holds is a lock that was released."""
-
-    @abstractmethod
     def lock(self) -> AbstractContextManager[None]:
         """Hold this folder against other writers, or raise ``UserError``. A dead holder does not count."""
 

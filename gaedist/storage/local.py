@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gaedist.errors import UserError
 from gaedist.storage.base import LOCK_NAME, Place, already_locked
 
 if TYPE_CHECKING:
@@ -96,13 +95,6 @@ class LocalPlace(Place):
             shutil.rmtree(self.path)
         else:
             self.path.unlink(missing_ok=True)
-
-    def delete_if_unused(self) -> None:
-        if self.children() == [LOCK_NAME]:
-            with suppress(UserError, OSError), self.lock():  # another writer came first
-                (self.path / LOCK_NAME).unlink()
-        with suppress(OSError):  # only an empty folder can be removed
-            self.path.rmdir()
 
     @contextmanager
     def lock(self) -> Iterator[None]:

@@ -142,16 +142,3 @@ def test_a_second_writer_is_refused_until_the_first_ends(folder, monkeypatch):
     with folder.lock():
         (folder / "a").write_bytes(b"abc")
     assert (folder / "a").read_bytes() == b"abc"
-
-
-def test_only_a_folder_with_nothing_but_a_released_lock_is_unused(folder):
-    (folder / "filled/a").write_bytes(b"")
-    for name in ["filled", "empty"]:
-        with (folder / name).lock():
-            pass
-
-    with (folder / "held").lock():
-        for name in ["filled", "empty", "held", "missing"]:
-            (folder / name).delete_if_unused()
-
-        assert folder.children() == ["filled", "held"]

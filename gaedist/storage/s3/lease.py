@@ -131,19 +131,6 @@ def lease_over(place: S3Place) -> Lease | None:
     return next((lease for lease in tuple(HELD) if lease.folder.holds(place)), None)
 
 
-def delete_released_lock(folder: S3Place) -> None:
-    record, etag = _read(folder)
-    if record is None or not record.released:
-        return
-    client = connect().client
-    try:
-        # If the store ignores the condition, a writer that slips in finds its lock lost, and stops.
-        client.delete_object(Bucket=folder.bucket, Key=(folder / LOCK_NAME).key, IfMatch=etag)
-    except client.exceptions.ClientError as error:
-        if status_of(error) not in (404, 412, 501):
-            raise
-
-
 def _read(folder: S3Place) -> tuple[Record | None, str | None]:
     """The lock's record and ETag. A file that is no record, such as a local lock's copy, holds nothing."""
     client = connect().client

@@ -14,7 +14,7 @@ from gaedist.storage.base import LOCK_NAME, Place
 from gaedist.storage.s3 import objects
 from gaedist.storage.s3.cache import Cache
 from gaedist.storage.s3.failures import patiently
-from gaedist.storage.s3.lease import HELD, Lease, Permit, delete_released_lock, lease_over
+from gaedist.storage.s3.lease import HELD, Lease, Permit, lease_over
 from gaedist.storage.s3.stream import PatientStream
 
 if TYPE_CHECKING:
@@ -127,10 +127,6 @@ class S3Place(Place):
             objects.delete(self.bucket, sorted(keys - our_locks - {""}))
 
         self._change(delete_what_is_left)
-
-    def delete_if_unused(self) -> None:
-        if self.children() == [LOCK_NAME]:
-            patiently(self, lambda: delete_released_lock(self))
 
     def lock(self) -> AbstractContextManager[None]:
         return Lease(self)
