@@ -6,11 +6,11 @@ from itertools import chain
 from typing import Any
 
 from gaedist import progress
-from gaedist.api.options import NO_FILE, FileOptions, GraphOptions, SideFiles, given, reading_of
+from gaedist.api.options import NO_FILE, FileOptions, GraphOptions, SideFiles, given, reading_of, spelt
 from gaedist.errors import UserError
 from gaedist.graph import Part, Recipe, Split, SplitSettings, build
 from gaedist.graph.format import test_file
-from gaedist.ingest import Data, Source, open_sources, read_rows, unpack, write_table
+from gaedist.ingest import Data, ReadOptions, Source, open_sources, read_rows, unpack, write_table
 from gaedist.ingest.side import SideData, SideOptions, open_side
 from gaedist.parallel.runner import Runner
 from gaedist.storage import Place
@@ -22,6 +22,7 @@ MOST_PARTITIONS = 16_384
 @dataclass(frozen=True)
 class Inputs:
     sources: dict[Split, list[Source]]
+    reading: ReadOptions
     side: SideData
     split: SplitSettings
     partitions: int | None
@@ -49,7 +50,7 @@ class Inputs:
             more = f" and {len(each) - 1} more" if each[1:] else ""
             progress.say(f"Reading {each[0].label}{more}: {each[0].description}")
         side_data = open_side(scratch, side, **given(files, SideFiles))
-        inputs = cls(sources, side_data, split, options.get("partitions"), scratch)
+        inputs = cls(sources, reading, side_data, split, options.get("partitions"), scratch)
         if data is not None:
             inputs._refuse_contradictions()
         return inputs
@@ -64,7 +65,9 @@ class Inputs:
         """What was read from which content. A file may move or be renamed."""
         with ThreadPoolExecutor(8) as pool:  # checksums leave the GIL to other threads
             sources = {split: pool.map(Source.identity, each) for split, each in self.sources.items()}
-            return {_NAMES[split]: [*chain(*each)] for split, each in sources.items()} | self.side.identity()
+            files = {_NAMES[split]: [*chain(*each)] for split, each in sources.items()}
+        options = self.reading.model_dump(exclude_defaults=True, exclude={"columns"})  # the files name theirs
+        return files | {spelt(name): value for name, value in options.items()} | self.side.identity()
 
     def build(self, folder: Place, runner: Runner) -> None:
         test = self.sources.get(Split.TEST, [])

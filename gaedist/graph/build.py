@@ -93,6 +93,7 @@ def build(recipe: Recipe, folder: Place, scratch: Place, runner: Runner) -> None
     )
     for name, nodes in routing.node_sets.items():
         side_data.store(recipe.side, folder, name, ids[name], nodes.has_edges())
+    _warn_of_blind_checks(relation, side_data.StoredSide(folder))
     reported = dict.fromkeys(ALWAYS_REPORTED, 0) | dict(sorted((+skipped).items()))
     info = GraphInfo(node_sets=routing.node_sets, relations={"ratings": relation}, skipped=reported)
     info_file(folder).write_bytes(info.model_dump_json().encode())
@@ -204,6 +205,15 @@ def _relation(recipe: Recipe, partitioning: Partitioning, built: Sequence[Built]
         weight_sum=None if has_ratings else total,
         has_texts="text" in recipe.columns,
     )
+
+
+def _warn_of_blind_checks(relation: Relation, side: side_data.StoredSide) -> None:
+    for name in SIDES:
+        if relation.valid_split == f"cold_{name}" and not (side.features(name) or side.links(name)):
+            progress.say(
+                f"The cold {name} have no features or links, so they cannot show when to stop training. "
+                "Give side data, or set train.epochs."
+            )
 
 
 def _write_test(partitioning: Partitioning, ids: dict[str, IdMap], file: Place) -> None:

@@ -22,7 +22,7 @@ from gaedist.storage import Place
 
 SIDES = {"users": "user", "items": "item"}  # node set: its column in the input
 EDGE_COLUMNS = {"rating": pa.float32(), "weight": pa.float32(), "time": pa.int64(), "text": TEXT}
-CHUNK_ROWS = 3_500_000
+CHUNK_ROWS = 6_000_000
 CHUNK_BYTES = 2**28  # long ids and reviews end a chunk sooner
 QUANTILES = 1024
 
@@ -92,7 +92,7 @@ class Numbering:
         met = pa.array([], TEXT)
         edges, replies = np.zeros(0), []
         letters = (receive(self.scratch / f"ids-{side}-{chunk.name}", slot) for chunk in chunks)
-        for group in _in_groups(letters, 2 * CHUNK_ROWS):
+        for group in _in_groups(letters, CHUNK_ROWS):
             asked = pa.Table.from_batches(group)
             met, positions = encode(
                 pa.chunked_array([met, *asked["id"].chunks])

@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from gaedist.errors import UserError
 from gaedist.graph.arrow_files import gather
 from gaedist.graph.format import NodeSet, Split
-from gaedist.ops import Key, stable_order
-from gaedist.ops.cpu.shuffle import count_in_runs, count_values, pick_winners
+from gaedist.ops import Key
+from gaedist.ops.cpu.shuffle import ROW_MASK, count_in_runs, pick_winners
 from gaedist.ops.random import SPAN, mix
 
 NEVER = np.iinfo(np.int64).max
@@ -28,19 +29,17 @@ class Arrivals:
         self, table: pa.Table, splits: np.ndarray, users: np.ndarray, node_sets: dict[str, NodeSet]
     ) -> None:
         """``table`` names users by their positions in ``users``; ``splits`` are those of the rows' files."""
+        if len(table) > ROW_MASK:
+            raise UserError(f"A partition holds at most {ROW_MASK:,} rows. Raise --partitions.")
         self.table, self.splits, self.users, self.node_sets = table, splits, users, node_sets
         self.has_ratings = "rating" in table.column_names
         owners, items = (self.column(name, np.int32) for name in ("user", "item"))
         times = np.zeros(0, np.int64)
         if "time" in table.column_names:
             times = self.times if self.has_ratings else -self.times
-        order = stable_order(owners, items)
+        ranks = gather(_RANKS, splits) if splits.any() else splits
         degrees, items, winners, self._losers, self._lost_to = pick_winners(
-            order,
-            count_values(owners, len(users)),
-            gather(items, order),
-            gather(_RANKS, splits) if splits.any() else splits,
-            times,
+            owners, len(users), items, ranks, times
         )
         self.pairs = Pairs(self, degrees, items, winners)
         """Those to learn from or validate on."""

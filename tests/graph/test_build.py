@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gaedist
+from gaedist.graph.format import degrees_file
+from gaedist.ops.cpu.shuffle import pick_winners
 from tests.support.data import edges_of, graph_of
 
 NO_SPLIT = {"split.valid_share": 0}
@@ -51,6 +53,50 @@ def test_the_graph_does_not_depend_on_row_order_chunks_or_format(ratings, tmp_pa
     pieces = graph_of([ratings[6000:], tmp_path / "first.csv", ratings[3000:6000]], tmp_path / "pieces")
 
     assert files(pieces) == files(whole)
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 2), st.integers(0, 40), st.integers(0, 1), st.integers(0, 2)), max_size=300
+    ),
+    st.sampled_from([1, 2**25]),
+)
+def test_winners_are_those_of_a_plain_sort(rows, stretch):
+    users, items, ranks, times = np.array(rows * 3, np.int64).reshape(-1, 4).T
+    items = items * stretch
+    best = {(users[row], items[row]): row for row in np.lexsort([times, ranks, items, users])}
+
+    found = pick_winners(
+        users.astype(np.int32), 3, items.astype(np.int32), ranks.astype(np.uint8), times.copy()
+    )
+
+    assert list(zip(np.arange(3).repeat(found.degrees), found.items, found.rows, strict=True)) == [
+        (*pair, row) for pair, row in best.items()
+    ]
+    assert sorted([*found.rows, *found.losers]) == list(range(len(users)))
+    assert [best[users[row], items[row]] for row in found.losers] == found.lost_to.tolist()
+
+
+def test_numbers_and_their_texts_are_the_same_ids_however_far_apart(tmp_path):
+    ids = [-(2**63), -1, 0, 2**63 - 1]
+    numbers = pd.DataFrame({"user": ids, "item": [-5, 3, 3, 4], "rating": [1, 2, 3, 4]})
+    texts = numbers.astype({"user": str, "item": str}).assign(rating=5)[:2]
+
+    edges = edges_of(graph_of([numbers, texts], tmp_path, set=NO_SPLIT))
+
+    assert dict(zip(edges["user"], edges["rating"], strict=True)) == dict(
+        zip(map(str, ids), [5, 5, 3, 4], strict=True)
+    )
+
+
+def test_item_degrees_count_training_edges_with_or_without_their_file(ratings, tmp_path):
+    graph = graph_of(ratings, tmp_path, set={"split.valid_share": 0.3, "split.test_share": 0.2}, partitions=3)
+    wanted = edges_of(graph).query("not held_out")["item"].value_counts()
+    wanted = wanted[graph.items.ids(np.arange(graph.items.count)).to_pylist()].tolist()
+
+    assert graph.item_degrees().tolist() == wanted
+    degrees_file(graph.folder, "items").delete()
+    assert graph.item_degrees().tolist() == wanted
 
 
 def test_ids_that_look_alike_stay_apart(tmp_path):

@@ -17,6 +17,7 @@ from gaedist.cli.commands import app
         "train s3://bucket/graph --out=run",
         "train --gpu ratings.csv --out s3://bucket/run",
         "train s3://bucket/graph --out s3://bucket/run --test test.csv",
+        "train s3://bucket/r.csv --out s3://bucket/run --skip-bad-rows --item-features items.csv",
         "evaluate s3://bucket/run --workers 2 test.csv",
     ],
 )
@@ -27,6 +28,12 @@ def test_a_local_path_is_refused(command, tmp_path):
 
 def test_values_of_other_options_are_not_taken_for_paths(tmp_path):
     command = ["recommend", "s3://bucket/run", "--user", "a", "-7", "b/c", "-n", "5", "--set", "model.k=3"]
+
+    assert for_cluster(command, tmp_path, shared_disk=False) == command
+
+
+def test_a_file_that_is_switched_off_is_no_path(tmp_path):
+    command = ["inspect", "s3://bucket/netflix", "--test", "none", "--split", "time"]
 
     assert for_cluster(command, tmp_path, shared_disk=False) == command
 

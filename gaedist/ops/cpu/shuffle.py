@@ -1,10 +1,16 @@
 """The passes over every edge that building a graph takes. They leave the GIL to other threads."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gaedist.ops.cpu.jit import Array, index, serial
+
+ROW_BITS = 31
+ROW_MASK = (1 << ROW_BITS) - 1
+DIGIT_BITS = 8
+FEW_KEYS = 40  # are sorted by insertion
 
 
 def code_integers(runs: Sequence[Array], lowest: int, span: int) -> tuple[Array, Array]:
@@ -23,11 +29,12 @@ def _code_integers(
 ) -> int:
     for at in range(len(values)):
         entry = index(values[at] - lowest)
-        if code_after[entry] == 0:
-            distinct[found] = values[at]
+        code = code_after[entry] - 1
+        if code < 0:
+            code, distinct[found] = found, values[at]
             found += 1
             code_after[entry] = found
-        codes[at] = code_after[entry] - 1
+        codes[at] = code
     return found
 
 
@@ -61,39 +68,83 @@ def _count_in_runs(mask: Array, sizes: Array, counts: Array) -> None:
         counts[run], start = count, end
 
 
-def pick_winners(
-    order: Array, sizes: Array, items: Array, ranks: Array, times: Array
-) -> tuple[Array, Array, Array, Array, Array]:
-    """Choose one row of each pair: that of the highest rank, then the highest time, then the last.
+class Winners(NamedTuple):
+    degrees: Array  # for each user, the number of pairs
+    items: Array  # for each pair, by user and then by item
+    rows: Array  # for each pair, the row that won
+    losers: Array  # the other rows
+    lost_to: Array  # for each of those, its pair's winner
+
+
+def pick_winners(users: Array, user_count: int, items: Array, ranks: Array, times: Array) -> Winners:
+    """Sort rows into pairs, and choose one of each: the highest in rank, then in time, then the last.
 
     Args:
-        order: The rows by user, then by item.
-        sizes: Each user's number of rows.
-        items: int32 (rows,), in that order.
+        users: int32 (rows,), each below ``user_count``.
+        items: int32 (rows,).
         ranks: uint8 (rows,).
         times: int64 (rows,), or empty.
-
-    Returns:
-        Each user's number of pairs; each pair's item and row; the other rows, and the row that each lost to.
     """
-    degrees = np.zeros(len(sizes), np.int64)
-    kept_items, winners, losers, lost_to = map(np.empty_like, (items, order, order, order))
-    pairs = _pick_winners(
-        order, sizes, *map(_read_only, (items, ranks, times)), degrees, kept_items, winners, losers, lost_to
+    users, items, ranks, times = map(_read_only, (users, items, ranks, times))
+    sizes, keys = count_values(users, user_count), np.empty(len(users), np.int64)
+    _group_by_user(users, items, sizes.cumsum() - sizes, keys)
+    spare, item_bits = np.empty(sizes.max(initial=0), np.int64), int(items.max(initial=0)).bit_length()
+    _sort_each_user(keys, sizes, item_bits, spare, np.empty(1 << DIGIT_BITS, np.int64))
+    room = Winners(np.zeros(user_count, np.int64), *(np.empty_like(users) for _ in range(4)))
+    pairs = _pick_winners(keys, sizes, ranks, times, *room)
+    lost = len(users) - pairs
+    return Winners(
+        room.degrees, room.items[:pairs], room.rows[:pairs], room.losers[:lost], room.lost_to[:lost]
     )
-    lost = len(order) - pairs
-    return degrees, kept_items[:pairs], winners[:pairs], losers[:lost], lost_to[:lost]
+
+
+@serial
+def _group_by_user(users: Array, items: Array, starts: Array, keys: Array) -> None:
+    """A key holds the item above the row, so that no later step has to look the item up far away."""
+    for row in range(len(users)):
+        user = index(users[row])
+        keys[index(starts[user])] = np.int64(items[row]) << ROW_BITS | row
+        starts[user] += 1
+
+
+@serial
+def _sort_each_user(keys: Array, sizes: Array, item_bits: int, spare: Array, starts: Array) -> None:
+    """A user's keys fit the first-level cache, where a radix sort is at its fastest."""
+    first, mask = index(0), len(starts) - 1
+    for size in sizes:
+        last = first + index(size)
+        if size <= FEW_KEYS:
+            for at in range(first + index(1), last):
+                key, place = keys[at], index(at)
+                while place > first and keys[place - index(1)] > key:
+                    keys[place] = keys[place - index(1)]
+                    place -= index(1)
+                keys[place] = key
+        else:
+            for shift in range(ROW_BITS, ROW_BITS + item_bits, DIGIT_BITS):
+                for digit in range(len(starts)):
+                    starts[digit] = 0
+                for at in range(first, last):
+                    spare[at - first] = keys[at]
+                    starts[index(keys[at] >> shift & mask)] += 1
+                start = np.int64(first)
+                for digit in range(len(starts)):
+                    starts[digit], start = start, start + starts[digit]
+                for at in range(index(size)):
+                    entry = index(spare[at] >> shift & mask)
+                    keys[index(starts[entry])] = spare[at]
+                    starts[entry] += 1
+        first = last
 
 
 @serial
 def _pick_winners(
-    order: Array,
+    keys: Array,
     sizes: Array,
-    items: Array,
     ranks: Array,
     times: Array,
     degrees: Array,
-    kept_items: Array,
+    items: Array,
     winners: Array,
     losers: Array,
     lost_to: Array,
@@ -102,19 +153,18 @@ def _pick_winners(
     for user in range(len(sizes)):
         end, pairs_before = at + sizes[user], pairs
         while at < end:
-            first, best = at, order[at]
+            item, best, lost_before = keys[index(at)] >> ROW_BITS, keys[index(at)] & ROW_MASK, lost
             at += 1
-            while at < end and items[at] == items[first]:
-                row = order[at]
+            while at < end and keys[index(at)] >> ROW_BITS == item:
+                row = keys[index(at)] & ROW_MASK
                 is_earlier = len(times) > 0 and times[row] < times[best]
                 if ranks[row] > ranks[best] or (ranks[row] == ranks[best] and not is_earlier):
                     row, best = best, row
-                losers[lost + at - first - 1] = row
-                at += 1
-            for _ in range(at - first - 1):
-                lost_to[lost] = best
-                lost += 1
-            kept_items[pairs], winners[pairs] = items[first], best
+                losers[lost] = row
+                lost, at = lost + 1, at + 1
+            for loser in range(lost_before, lost):
+                lost_to[loser] = best
+            items[index(pairs)], winners[index(pairs)] = item, best
             pairs += 1
         degrees[user] = pairs - pairs_before
     return pairs
