@@ -45,7 +45,7 @@ def predict(
     """Give ``user, item, prediction`` for each pair, in order. An unknown id counts as an average one."""
     opened, resources = Run.open(place(run)), resources_of(options, ScoringOptions)
     reading = reading_of(options)
-    unused = {"rating": ""} | ({} if reading.since else {"time": ""})
+    unused = dict.fromkeys(["rating", "count", "event", "text", *([] if reading.since else ["time"])], "")
     with _sources(pairs, reading.model_copy(update={"columns": unused | reading.columns})) as sources:
         files = [file for source in sources for file in source.files]
         return _answer(partial(predict_pairs, opened, sources), [opened.data, *files], out, resources)

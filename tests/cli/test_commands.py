@@ -8,6 +8,9 @@ import pandas as pd
 import pytest
 
 from gaedist import cli
+from gaedist.api.options import GraphOptions
+from gaedist.cli.options import Building, Reading, Workers
+from gaedist.ingest import ReadOptions
 
 ROOT = Path(__file__).parents[2]
 QUICK = "--set model.k=6 --set train.epochs=2"
@@ -71,6 +74,23 @@ def test_ready_configs_train(config, command, known):
     status, out, _ = command(f"train ratings.csv --out run --config {ROOT}/configs/{config} {QUICK} --json")
 
     assert status == 0 and json.loads(out)["model"]
+
+
+def test_data_options_reach_the_graph_and_titles_the_terminal(command, known):
+    known.assign(event="view").drop(columns="rating").to_csv("events.csv", index=False)
+    pd.DataFrame({"item": range(120), "title": "[b]A film"}).to_csv("titles.csv", index=False)
+    data = "events.csv --event-weights view=2,buy=5 --item-titles titles.csv --split per_user --partitions 2"
+
+    assert command(f"train {data} --set split.test_share=0.2 --out run --model popularity")[0] == 0
+
+    facts = json.loads(command("inspect run --json")[1])
+    assert (facts["test_split"], facts["typical_weight"]) == ("per_user", 2)
+    assert "[b]A film" in command("recommend run --user 3 -n 1")[1]
+
+
+def test_the_command_line_has_every_option_of_the_functions():
+    assert {*Building().options(), *Workers().options(), "gpu_share"} == GraphOptions.__annotations__.keys()
+    assert Reading().options().keys() == ReadOptions.model_fields.keys()
 
 
 def test_ids_are_shown_as_text(command, run):
