@@ -99,13 +99,14 @@ def _sheets_of(file: Place, label: str, wanted: str | None) -> Iterator[tuple[st
     try:
         _check_limits(content, label)
         content.seek(0)
-        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(content)
         if wanted is not None and wanted not in book.sheet_names:
             raise UserError(f"{label} has no sheet {wanted!r}. It has: {', '.join(book.sheet_names)}.")
         for sheet in book.sheets_metadata:
             is_shown = sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
             if sheet.name == wanted or (wanted is None and is_shown):
-                yield sheet.name, book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+                cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                yield sheet.name, cells.to_python(skip_empty_area=False)
     except (CalamineError, *ARCHIVE_ERRORS) as error:
         raise damaged_error(label, error) from None
 
