@@ -36,17 +36,21 @@ class Evaluator:
             heads, lambda task: validation.questions(to_rank=task == "ranking"), has_ratings=True
         )
 
-    def on_pairs(self, heads: Heads, pairs: Pairs, count: int) -> dict[str, Any]:
-        """Hides all ``count`` pairs from the encoders and from the filter of seen items."""
-        passes = 2 + pairs.has_ratings * (1 + ("rating" in heads))
-        with progress.bar("Evaluating", passes * count, "pairs", shown=self.group.leads) as bar:
+    def on_pairs(self, heads: Heads, pairs: Pairs) -> dict[str, Any]:
+        """Hides the pairs from the encoders and from the filter of seen items."""
+        ranked = pairs if heads[listing_task(heads)].lists_by_product else pairs.of_some_users()
+        total = 2 * len(ranked) + pairs.has_ratings * (1 + ("rating" in heads)) * len(pairs)
+        with progress.bar("Evaluating", total, "pairs", shown=self.group.leads) as bar:
 
-            def questions(_: Task) -> Iterable[Question]:
-                for question in pairs.questions(hide=True):
+            def questions(task: Task) -> Iterable[Question]:
+                for question in (ranked if task == "ranking" else pairs).questions(hide=True):
                     yield question
                     bar.advance(len(question.asked.targets) * self.group.size)
 
-            return {**self._compare(heads, questions, pairs.has_ratings), "pairs": count, **pairs.unknown}
+            counts = {"pairs": len(pairs)} | (
+                {"ranked_pairs": len(ranked)} if len(ranked) < len(pairs) else {}
+            )
+            return {**self._compare(heads, questions, pairs.has_ratings), **counts, **pairs.unknown}
 
     def _compare(self, heads: Heads, questions: Questions, has_ratings: bool) -> dict[str, Any]:
         metrics: Metrics = {}

@@ -31,7 +31,7 @@ def evaluate_file(run: Run, sources: Sequence[Source], group: Group) -> dict[str
     graph, table = run.graph(), pa.Table.from_batches(read_rows(sources))
     heads = {task: run.head(task, graph, group) for task in run.model.tasks(graph)}
     evaluator = Evaluator(graph, group, {task: run.baseline(task, graph, group) for task in baselines(graph)})
-    return evaluator.on_pairs(heads, Pairs(table, graph, group), len(table))
+    return evaluator.on_pairs(heads, Pairs(table, graph, group))
 
 
 def predict_pairs(run: Run, sources: Sequence[Source], out: Place | None, group: Group) -> Answer:

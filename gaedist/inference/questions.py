@@ -29,7 +29,7 @@ class Pairs:
     """A table of users' pairs, as rows of the graph. A worker keeps those of its own users."""
 
     def __init__(self, table: pa.Table, graph: Graph, group: Group) -> None:
-        self.graph, self.group = graph, group
+        self.graph, self.group, self._table = graph, group, table
         users, items = graph.users.rows(table["user"]), graph.items.rows(table["item"])
         self.unknown = {
             "unknown_users": int((users >= graph.users.count).sum()),
@@ -47,6 +47,15 @@ class Pairs:
             self._values = (
                 table["rating"].to_numpy()[self.positions] - graph.scale.mean
             ) / graph.scale.deviation
+
+    def of_some_users(self) -> "Pairs":
+        """Those of as many users as validation ranks for."""
+        users = sum(self.group.gather(len(self._users)))
+        is_kept = _ranks_for(self.graph.users.rows(self._table["user"]), users, self.graph)
+        return Pairs(self._table.filter(is_kept), self.graph, self.group)
+
+    def __len__(self) -> int:
+        return len(self._table)
 
     def questions(self, hide: bool) -> Iterator[Question]:
         """Users see all their edges in the graph; with ``hide``, all but those that are asked for."""
@@ -76,9 +85,7 @@ class Validation:
         self._users = np.concatenate(
             [np.zeros(0, np.int64), *map(graph.valid_users_in, graph.partitions_of(group))]
         )
-        ranked = np.clip(SCORES_PER_CHECK // graph.items.count, *RANKED_USERS)
-        draws = Key.of("ranked users").uniform(torch.from_numpy(self._users)).numpy()
-        self._ranked_users = self._users[draws * graph.relation.valid_sources < ranked]
+        self._ranked_users = self._users[_ranks_for(self._users, graph.relation.valid_sources, graph)]
         edges = sum(group.gather(int(graph.degrees(self._users).sum())))
         self._kept: dict[bool, list[Question]] | None = {} if edges <= KEPT_EDGES * group.size else None
 
@@ -92,6 +99,12 @@ class Validation:
         if to_rank not in self._kept:
             self._kept[to_rank] = list(fresh)
         return self._kept[to_rank]
+
+
+def _ranks_for(users: np.ndarray, among: int, graph: Graph) -> np.ndarray:
+    """A mask that chooses a fixed sample from ``among`` users in all."""
+    draws = Key.of("ranked users").uniform(torch.from_numpy(users)).numpy()
+    return draws * among < np.clip(SCORES_PER_CHECK // graph.items.count, *RANKED_USERS)
 
 
 def search(ascending: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:

@@ -47,7 +47,7 @@ class Lister:
             for first_user, theirs in zip(cuts, seen.spans(cuts), strict=False):
                 users = slice(first_user, first_user + tile_users)
                 for start in range(0, len(block), tile_items):
-                    tile = codes[users] @ block[start : start + tile_items].T
+                    tile = head.tile(codes[users], block[start : start + tile_items])
                     kernels(tile).keep_best(tile, first_item + start, theirs, scores[users], items[users])
         return scores, items
 

@@ -42,6 +42,7 @@ class Embedding(nn.Module):
     """Has one row more than there are nodes: all unknown nodes share it, and it never learns.
 
     Columns are ``k`` factors, then the ``extra`` ones: a constant 1 or a bias.
+    With a ``rate`` of 0 it has no optimiser, and only keeps what its head writes into it.
     """
 
     spread: Tensor  # (width,): a moving average of the rows' mean square, variance included
@@ -58,7 +59,7 @@ class Embedding(nn.Module):
         meets_every_batch: bool = True,
     ) -> None:
         super().__init__()
-        self.nodes, self.prior, self.k = nodes, prior, k
+        self.nodes, self.prior, self.k, self.learns = nodes, prior, k, rate > 0
         self.is_small = meets_every_batch and nodes <= layout.tables.small_rows
         replicated = {"auto": self.is_small, "replicated": True, "sharded": False}[layout.tables.placement]
         self.table = Table(self.nodes + 1, k + len(extra), layout.group, replicated)

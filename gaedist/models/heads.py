@@ -1,7 +1,7 @@
 """Heads: an encoder, the item rows that decode its codes, and the way that both are fitted."""
 
 from collections.abc import Callable, Iterable
-from typing import ClassVar, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from gaedist.models.embedding import Embedding, Neighbours
 from gaedist.models.encoders import Evidence
 from gaedist.ops import Edges, Key, dots, spread
-from gaedist.sampling import Batch, runs_of
+from gaedist.sampling import Batch, BlockSampler, Reach, runs_of
 
 Task = Literal["rating", "ranking"]
 
@@ -18,7 +18,9 @@ Passes = Callable[[], Iterable[Edges]]
 
 
 class Head(nn.Module):
-    task: ClassVar[Task]
+    task: Task
+    lists_by_product = True
+    """Whether ``tile`` is a plain product. Other heads take long to rank all items for all users."""
 
     def __init__(self, encoder: nn.Module, items: Embedding) -> None:
         super().__init__()
@@ -31,6 +33,7 @@ class Head(nn.Module):
         rated, wanted = self.items.neighbours(key, seen, asked)
         return self.encoder(Evidence(seen, rated, self.items.mean_square(), key)), rated, wanted
 
+    @torch.no_grad()
     def codes(self, seen: Edges) -> Tensor:
         return torch.cat(
             [self.encode(seen.span(*run), seen.span(0, 0))[0] for run in self._runs(seen.degrees)]
@@ -44,20 +47,29 @@ class Head(nn.Module):
         codes, _, wanted = self.encode(seen, asked, key)
         return dots(wanted.edges, codes, wanted.rows)
 
+    def tile(self, codes: Tensor, rows: Tensor) -> Tensor:
+        """The scores of all pairs of these users and items."""
+        return codes @ rows.T
+
     def embeddings(self) -> dict[str, Embedding]:
         return {name: part for name, part in self.named_modules() if isinstance(part, Embedding)}
 
     def _runs(self, degrees: Tensor) -> Iterable[tuple[int, int]]:
         """Runs of users for inference, short enough that a sharded table lends few rows at once."""
-        table = self.items.table
-        if table.is_at_hand:
+        lending = [each.table for each in self.embeddings().values() if not each.table.is_at_hand]
+        if not lending:
             return [(0, len(degrees))]
-        limit = 2 * table.block_rows if table.count > 2 * table.block_rows else 2**62
-        return table.group.in_step([*runs_of(degrees.cpu().numpy(), limit)] or [(0, 0)], (0, 0))
+        limit = min(2 * each.block_rows if each.count > 2 * each.block_rows else 2**62 for each in lending)
+        return lending[0].group.in_step([*runs_of(degrees.cpu().numpy(), limit)] or [(0, 0)], (0, 0))
 
 
 class TrainedHead(Head):
     """Fitted by the training loop."""
+
+    reach: Reach | None = None
+    """What it needs of the general sampler, if blocks of users are not enough."""
+    has_fixed_shapes = False
+    """Whether ``loss`` never waits for the device, and gives the same for edges with spare room."""
 
     def __init__(self, encoder: nn.Module, items: Embedding, asked_share: float, fanout: int) -> None:
         super().__init__(encoder, items)
@@ -67,22 +79,29 @@ class TrainedHead(Head):
         """The summed squared error, and what it would be if every score were 0."""
         raise NotImplementedError
 
+    def refresh(self, sampler: BlockSampler) -> None:
+        """Bring what inference keeps beside the weights up to date with them."""
+
 
 class RatingHead(TrainedHead):
     task = "rating"
+    has_fixed_shapes = True
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         ratings = batch.asked.values
-        return nn.functional.mse_loss(self.decode(*batch), ratings, reduction="sum"), ratings @ ratings
+        return nn.functional.mse_loss(
+            self.decode(batch.seen, batch.asked, batch.key), ratings, reduction="sum"
+        ), ratings @ ratings
 
 
 class RankingHead(TrainedHead):
     """Reconstructs asked edges as 1, and every item that is neither asked nor seen as 0."""
 
     task = "ranking"
+    has_fixed_shapes = True
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        codes, seen, asked = self.encode(*batch)
+        codes, seen, asked = self.encode(batch.seen, batch.asked, batch.key)
         # The squared scores of all items add up to z'(V'V)z, so no negatives need to be sampled.
         everywhere = ((codes.T @ codes) * self.items.gram()).sum()
         on_seen, on_asked = dots(seen.edges, codes, seen.rows), dots(asked.edges, codes, asked.rows)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gaedist.graph.side import Features, StoredSide
+from gaedist.graph.side import Features
 from gaedist.models.embedding import Embedding, Layout, Prior
 from gaedist.ops import Edges, Key, pool
 from gaedist.parallel.table import Table
@@ -18,8 +18,7 @@ SIDE_RATE = 0.3  # of the rows' learning rate: many columns add up in one row
 
 def side_matrices(layout: Layout, node_set: str) -> list[Edges]:
     """A node set's features and its side graph, if it has them, as edges from nodes to columns."""
-    side = StoredSide(layout.graph.folder)
-    features, links = side.features(node_set), side.links(node_set)
+    features, links = layout.graph.features(node_set), layout.graph.links(node_set)
     matrices = [features, _neighbourhoods(links) if links and len(links.columns) else None]
     return [_as_edges(each, layout.group.device) for each in matrices if each and len(each.columns)]
 

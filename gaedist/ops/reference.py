@@ -47,6 +47,53 @@ def divide(edges: Edges, hidden: Tensor, bounds: Tensor, key: Key) -> tuple[Edge
     return keep(is_first), keep((draws < bounds[:, 1][owners]) & ~is_first)
 
 
+def sample(edges: Edges, positions: Tensor, fanout: int | None, key: Key | None) -> Edges:
+    """The sources at ``positions``, each with ``fanout`` distinct edges, or with all if it has no more.
+
+    A source's edges are cut into ``fanout`` strata, starting at a random one and wrapping round, and each
+    stratum gives one. So every edge is as likely as any other, and the cost does not grow with the degree.
+    """
+    if fanout is None or key is None:
+        return edges.take(positions)[0]
+    sources, starts = edges.sources[positions], edges.offsets[positions]
+    degrees = edges.offsets[positions + 1] - starts
+    chosen = Edges.of(sources, kept := degrees.clamp(max=fanout), edges.targets, edges.values)
+    owners = torch.repeat_interleave(kept)
+    keys, degrees, counts = key.hash(sources)[owners], degrees[owners], kept[owners]
+    strata, stride = (
+        torch.arange(len(owners), device=owners.device) - chosen.offsets[owners],
+        degrees.double() / counts,
+    )
+    low, high = (
+        (strata * stride).long(),
+        torch.where(strata == counts - 1, degrees, ((strata + 1) * stride).long()),
+    )
+    places = ((mix(keys, counts) * degrees >> 32) + low + (mix(keys, strata) * (high - low) >> 32)) % degrees
+    taken = starts[owners] + ((owners << 32 | places).sort().values & 0xFFFFFFFF)
+    return chosen._replace(targets=edges.targets[taken], values=edges.values[taken])
+
+
+def transpose(edges: Edges, count: int) -> Edges:
+    """The same edges, from each of ``count`` targets to ascending sources."""
+    by_target, degrees = order(edges.targets), torch.bincount(edges.targets, minlength=count)
+    sources = edges.sources.int().repeat_interleave(edges.degrees, output_size=len(by_target))
+    return Edges.of(
+        torch.arange(count, device=degrees.device), degrees, sources[by_target], edges.values[by_target]
+    )
+
+
+def beyond_first(offsets: Tensor, ranks: Tensor, count: int) -> Tensor:
+    """A mask of the edges outside their source's ``count`` of lowest rank. Ties keep the earlier."""
+    owners, by_rank = torch.repeat_interleave(offsets.diff(), output_size=len(ranks)), order(ranks)
+    is_beyond = torch.arange(len(ranks), device=ranks.device) - offsets[owners] >= count
+    return torch.empty_like(is_beyond).index_copy_(0, by_rank[order(owners[by_rank])], is_beyond)
+
+
+def uniform(ids: Tensor, width: int, key: Key) -> Tensor:
+    """For each id, ``width`` floats strictly between 0 and 1."""
+    return ((mix(key.hash(ids.long())[:, None], torch.arange(width, device=ids.device)) >> 9) + 0.5) / 2**23
+
+
 def order(keys: Tensor) -> Tensor:
     """The positions that sort non-negative integers, with equal ones left in order."""
     return keys.argsort(stable=True)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from gaedist.ops.random import SPAN, Key
+
 
 class Edges(NamedTuple):
     """Edges grouped by source (CSR). Within a source, targets ascend."""
@@ -32,6 +34,24 @@ class Edges(NamedTuple):
     def owners(self) -> Tensor:
         """For each edge, the position of its source."""
         return torch.repeat_interleave(self.degrees, output_size=len(self.targets))
+
+    def hashes(self, key: Key) -> Tensor:
+        """An int64 for each edge, from the global rows of its ends."""
+        return (
+            key.hash(self.sources).repeat_interleave(self.degrees, output_size=len(self.targets))
+            ^ self.targets
+        )
+
+    def emptied(self) -> "Edges":
+        """The same sources without edges."""
+        return Edges(self.sources, torch.zeros_like(self.offsets), self.targets[:0], self.values[:0])
+
+    def without(self, hidden: Tensor) -> "Edges":
+        """``hidden`` is a mask over the edges, of one byte each."""
+        from gaedist.ops.backends import kernels  # which import this module
+
+        everything = self.offsets.new_full((len(self.sources), 2), SPAN)
+        return kernels(hidden).divide(self, hidden.view(torch.uint8), everything, Key(0))[0]
 
     def span(self, first: int, last: int) -> "Edges":
         """The sources at positions ``first`` up to ``last``, with their edges."""

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -119,6 +120,10 @@ class Group:
         for request in requests:
             request.wait()
         return result
+
+
+def sizes_of(bounds: Sequence[int]) -> list[int]:
+    return [last - first for first, last in pairwise(bounds)]
 
 
 class _Sum(torch.autograd.Function):

@@ -5,7 +5,6 @@ rows travel: a replicated table sends all of them to every worker, a sharded one
 """
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import torch
@@ -14,7 +13,7 @@ from torch import Tensor
 
 from gaedist.config import Settings
 from gaedist.ops import kernels
-from gaedist.parallel.group import Group
+from gaedist.parallel.group import Group, sizes_of
 
 BLOCK_BYTES = 2**23
 """Work on a whole table goes in blocks of this size, so that it needs no second copy."""
@@ -56,6 +55,7 @@ class Table:
 
     @property
     def is_lent(self) -> bool:
+        """Whether gradients wait for ``collect``."""
         return self._loan is not None
 
     @property
@@ -120,22 +120,18 @@ class Table:
 
     def _lend_all(self, read: Read) -> _Loan:
         lent = torch.arange(len(self.owned), device=self.values.device)
-        lent_counts, borrowed_counts = [len(lent)] * self.group.size, _differences(self.bounds)
+        lent_counts, borrowed_counts = [len(lent)] * self.group.size, sizes_of(self.bounds)
         return _Loan(self.group.to_all(read(lent), borrowed_counts), lent, lent_counts, borrowed_counts)
 
     def _lend(self, read: Read, ids: tuple[Tensor, ...]) -> tuple[_Loan, list[Tensor]]:
         wanted, positions = kernels(self.values).distinct(torch.cat(ids))
-        borrowed_counts = _differences(torch.searchsorted(wanted, wanted.new_tensor(self.bounds)).tolist())
+        borrowed_counts = sizes_of(torch.searchsorted(wanted, wanted.new_tensor(self.bounds)).tolist())
         lent_counts = self.group.swap_counts(borrowed_counts)
         lent = self.group.swap(wanted, borrowed_counts, lent_counts) - self.owned.start
         rows = self.group.swap(read(lent), lent_counts, borrowed_counts)
         return _Loan(rows, lent, lent_counts, borrowed_counts), list(
             positions.split([len(each) for each in ids])
         )
-
-
-def _differences(bounds: list[int]) -> list[int]:
-    return [last - first for first, last in pairwise(bounds)]
 
 
 def _runs(first: int, last: int, size: int) -> Iterator[slice]:

@@ -1,6 +1,20 @@
 """From the graph to batches."""
 
-from gaedist.sampling.blocks import Batch, BlockSampler, runs_of
-from gaedist.sampling.sweep import own_users, sweep
+from gaedist.sampling.adjacency import OTHER, SIDES, Side
+from gaedist.sampling.blocks import Batch, BlockSampler, Hop
+from gaedist.sampling.hops import HopSampler, Reach
+from gaedist.sampling.sweep import own_users, runs_of, sweep
 
-__all__ = ["Batch", "BlockSampler", "own_users", "runs_of", "sweep"]
+__all__ = [
+    "OTHER",
+    "SIDES",
+    "Batch",
+    "BlockSampler",
+    "Hop",
+    "HopSampler",
+    "Reach",
+    "Side",
+    "own_users",
+    "runs_of",
+    "sweep",
+]

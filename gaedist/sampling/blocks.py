@@ -4,10 +4,10 @@ A step takes a slice of every partition, and all draws are hashes of global ids.
 batches add up to the same global batch, however many workers there are.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count, pairwise
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,19 @@ from gaedist.graph import Graph, Rows
 from gaedist.ops import Edges, Key, kernels, portions
 from gaedist.ops.random import SPAN
 from gaedist.parallel.group import Group
+from gaedist.sampling.adjacency import Bipartite, Side
 from gaedist.sampling.residence import rows_on_device
+from gaedist.sampling.sweep import runs_of
+
+
+class Hop(NamedTuple):
+    """Some nodes of one side, with edges to their neighbours on the other."""
+
+    edges: Edges  # with global rows; a rating is an edge's type
+    own: torch.Tensor  # each source's position among the next hop's sources; in the last hop, its global row
+    others: torch.Tensor  # int32: the same for each edge's target
+    degrees: torch.Tensor  # of the sources, in the whole training graph
+    other_degrees: torch.Tensor  # of all nodes of the other side
 
 
 class Batch(NamedTuple):
@@ -26,12 +38,8 @@ class Batch(NamedTuple):
     seen: Edges
     asked: Edges
     key: Key
-
-
-def runs_of(sizes: np.ndarray, limit: int) -> Iterator[tuple[int, int]]:
-    """Cut a sequence into runs whose sizes add up to about ``limit``."""
-    starts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // limit, prepend=-1))
-    return pairwise([*starts.tolist(), len(sizes)])
+    hops: Sequence[dict[Side, Hop]] = ()
+    negatives: Edges | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,11 @@ class BlockSampler:
                 for step, (asked, seen) in enumerate(zip(*sides, strict=True), first_step):
                     yield Batch(seen, asked, self.key.at(step))
             skipped = 0
+
+    @cached_property
+    def bipartite(self) -> Bipartite:
+        """The same edges, for look-ups from either side."""
+        return Bipartite(self.graph, self.group, self.uses_validation_edges)
 
     def _plan(self, epoch: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """This worker's users in the order of their steps; where each step begins; each step's edges."""

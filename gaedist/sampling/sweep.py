@@ -1,16 +1,22 @@
 """Passes over users with all their edges, for solving and for inference."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from gaedist.graph import Graph, Rows
 from gaedist.ops import portions
 from gaedist.parallel.group import Group
-from gaedist.sampling.blocks import runs_of
 from gaedist.sampling.residence import rows_on_device
 
 EDGES_PER_CODE = 64  # a user takes about as much memory as this many edges
+
+
+def runs_of(sizes: np.ndarray, limit: int) -> Iterator[tuple[int, int]]:
+    """Cut a sequence into runs whose sizes add up to about ``limit``."""
+    starts = np.flatnonzero(np.diff((sizes.cumsum() - sizes) // limit, prepend=-1))
+    return pairwise([*starts.tolist(), len(sizes)])
 
 
 def own_users(graph: Graph, group: Group) -> np.ndarray:

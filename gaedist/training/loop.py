@@ -80,9 +80,11 @@ class Loop:
         steps = max(round(PROBE_SHARE * step), 1)
         for taken in range(steps):
             optimizer.step(next(batches), step + taken + 1, self.lr * rate * (1 - taken / steps))
+        self.head.refresh(self.sampler)
 
     def _check(self, stage: Stage, error: float) -> str:
         assert stage.schedule
+        self.head.refresh(self.sampler)
         metrics, metric = self.validate(), MAIN_METRIC[self.head.task]
         stage.checks.append(
             {"step": stage.step, "epoch": stage.epochs, "seconds": stage.seconds, "loss": error, **metrics}

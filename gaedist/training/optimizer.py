@@ -18,7 +18,7 @@ class Optimizer:
     def __init__(self, head: TrainedHead, sampler: BlockSampler) -> None:
         self.head, self.group = head, (group := sampler.group)
         self._share = head.asked_share / sampler.steps_per_epoch
-        self._embeddings = list(head.embeddings().values())
+        self._embeddings = [each for each in head.embeddings().values() if each.learns]
         for embedding in self._embeddings:
             embedding.state = RowState.fresh(embedding.table.values)
 
@@ -37,9 +37,9 @@ class Optimizer:
         self._only_row = flat.new_zeros(1, dtype=torch.int64)
 
         # Sharded tables make shapes that depend on the batch, and messages to other workers are not recorded.
-        is_fixed = group.size == 1 and all(each.table.replicated for each in self._embeddings)
+        is_fixed = head.has_fixed_shapes and all(each.table.replicated for each in self._embeddings)
         self._replay = None
-        if is_fixed and hasattr(kernels(flat), "copy_edges") and flat.is_cuda:
+        if is_fixed and group.size == 1 and flat.is_cuda and hasattr(kernels(flat), "copy_edges"):
             self._replay = Replay(self._learn, sampler.graph.users.count, group.device)
 
     @property

@@ -16,7 +16,7 @@ from gaedist.models import Head, Layout, Model, SolvedHead, Task, TrainedHead, b
 from gaedist.ops import Edges, Key
 from gaedist.parallel.group import Group
 from gaedist.runs import baseline_stage
-from gaedist.sampling import BlockSampler, own_users, sweep
+from gaedist.sampling import BlockSampler, HopSampler, own_users, sweep
 from gaedist.storage import Place
 from gaedist.training.checkpoints import Checkpoints, Stage
 from gaedist.training.loop import Loop
@@ -68,7 +68,7 @@ class Plan:
             for task in heads:
                 heads[task] = self.fit_head(f"{task}-refit", model, task, repeats=stages[task])
         if test:
-            reports["test"] = self.evaluator.on_pairs(heads, Pairs(test, self.graph, self.group), len(test))
+            reports["test"] = self.evaluator.on_pairs(heads, Pairs(test, self.graph, self.group))
 
         final = {name.removesuffix("-refit"): stage.weights for name, stage in stages.items()}
         own = {name: stage for name, stage in stages.items() if not name.endswith("-baseline")}
@@ -120,9 +120,8 @@ class Plan:
     def _loop(self, name: str, head: TrainedHead, stage: Stage, key: Key, repeats: Stage | None) -> Loop:
         settings = self.config.train.for_ranking() if head.task == "ranking" else self.config.train
         steps, relation = settings.steps_per_epoch(self.graph), self.graph.relation
-        sampler = BlockSampler(
-            self.graph, self.group, key, steps, head.asked_share, head.fanout, repeats is not None
-        )
+        blocks = self.graph, self.group, key, steps, head.asked_share, head.fanout, repeats is not None
+        sampler = HopSampler(*blocks, reach=head.reach) if head.reach else BlockSampler(*blocks)
         if repeats:
             settings = settings.model_copy(update={"epochs": repeats.best_epoch or repeats.epochs})
         stage.schedule = stage.schedule or Schedule.of(settings, steps, can_validate=relation.valid_edges > 0)

@@ -63,20 +63,18 @@ class RunConfig(Settings):
             {"model.name" if key.lower() == "model" else key: value for key, value in flatten(layer)}
             for layer in layers
         ]
-        tree = merge(*named)
-        name = str(tree.setdefault("model", {}).get("name", DEFAULT_MODEL)).lower()
-        tree["model"]["name"] = name
-        return validate(_config_class(preset(name)), tree)
+        name = str(merge(*named).get("model", {}).get("name", DEFAULT_MODEL)).lower()
+        model = preset(name)
+        return validate(_config_class(model), merge(model.defaults, *named, {"model.name": name}))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RunConfig.of, (self.model_dump(),)  # its class is made at run time
 
     def resolved(self, graph: Graph) -> Self:
         """With every default that depends on the data filled in."""
-        batch_edges = max(min(round(45 * graph.train_edges**0.5), graph.train_edges // 8), 1)
-        # A large graph gives each item many updates in one epoch, so it needs few.
-        max_epochs = min(max(round(4e8 / graph.train_edges), self.model.fewest_epochs), 300)
-        train = self.train.filled(batch_edges=batch_edges, max_epochs=float(max_epochs))
+        train = self.train.filled(
+            batch_edges=self.model.batch_edges(graph), max_epochs=self.model.max_epochs(graph)
+        )
         return self.model_copy(update={"model": self.model.resolved(graph), "train": train})
 
     def identity(self) -> dict[str, Any]:

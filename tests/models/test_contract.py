@@ -1,32 +1,51 @@
-"""What every preset must do, on ratings and on clicks."""
+"""What every preset must do, on each kind of data that it takes."""
+
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import gaedist
-from tests.support.data import QUICK, predictions, same_weights
+from gaedist.training.optimizer import Optimizer
+from tests.support.data import predictions, same_weights
+from tests.support.presets import CASES, NAMES, SMALL, inputs_for
 
-NAMES = [model["name"] for model in gaedist.models()["models"]]
-CASES = [
-    (name, kind) for name in NAMES for kind in ("ratings", "clicks") if (name, kind) != ("biases", "clicks")
-]
+ALONE = pd.DataFrame({"user": [1000, 0], "item": [0, 1000], "rating": [3.0, 3.0]})
+"""As validation pairs, they give the graph a user and an item without training edges."""
 
 
 @pytest.fixture(scope="module", params=CASES, ids="-".join)
 def case(request, known, tmp_path_factory):
-    name, kind = request.param
-    data, folder = known if kind == "ratings" else known[["user", "item"]], tmp_path_factory.mktemp(name)
-    gaedist.train(data, folder, model=name, set=QUICK)
-    return name, data, folder
+    inputs, folder = inputs_for(*request.param, known), tmp_path_factory.mktemp(request.param[0])
+    inputs["valid"] = pd.concat([known[::20], ALONE])[inputs["data"].columns]
+    gaedist.train(out=folder, **inputs)
+    return inputs, inputs["data"], folder
 
 
-def test_the_same_seed_gives_the_same_run(case, tmp_path):
-    name, data, first = case
+def test_a_run_that_is_stopped_and_resumed_equals_an_unbroken_one(case, tmp_path, monkeypatch):
+    """So the same seed gives the same run, too."""
+    inputs, _, unbroken = case
+    inputs, step, steps = inputs | {"set": inputs["set"] | {"checkpoints.seconds": 0}}, Optimizer.step, []
 
-    gaedist.train(data, tmp_path, model=name, set=QUICK)
+    def step_or_stop(*arguments):
+        steps.append(None)
+        if len(steps) in (4, 13):
+            raise KeyboardInterrupt
+        step(*arguments)
 
-    assert same_weights(first, tmp_path)
+    monkeypatch.setattr(Optimizer, "step", step_or_stop)
+    for _ in range(3):
+        with suppress(KeyboardInterrupt):
+            gaedist.train(out=tmp_path, **inputs)
+
+    assert same_weights(unbroken, tmp_path)
+
+
+def test_nodes_without_training_edges_get_finite_scores(case):
+    assert np.isfinite(
+        predictions(case[2], pd.DataFrame({"user": [1000, 1000, 1], "item": [1000, 1, 1000]}))
+    ).all()
 
 
 def test_unknown_ids_get_finite_predictions_that_are_nobody_elses(case):
@@ -45,16 +64,18 @@ def test_lists_hold_no_known_edge(case):
 
     lists = gaedist.recommend(folder, all=True, n=10).to_pandas()
 
-    assert len(lists) == 10 * data["user"].nunique()
+    assert set(lists["user"]) >= set(data["user"]) and (lists.groupby("user").size() == 10).all()
     assert lists.merge(data).empty
     assert (lists.groupby("user")["score"].diff().dropna() <= 0).all()
 
 
 @pytest.mark.parametrize("placement", ["replicated", "sharded"])
 def test_two_workers_give_one_workers_results(case, placement, held_out, gloo_workers, tmp_path):
-    name, data, alone = case
+    inputs, _, alone = case
 
-    report = gaedist.train(data, tmp_path, model=name, set=QUICK | {"tables.placement": placement}, workers=2)
+    report = gaedist.train(
+        out=tmp_path, **inputs | {"set": inputs["set"] | {"tables.placement": placement}}, workers=2
+    )
 
     assert np.abs(predictions(tmp_path, held_out, workers=2) - predictions(alone, held_out)).max() < 1e-3
     assert report["ndcg@20"] == pytest.approx(gaedist.evaluate(alone)["ndcg@20"], abs=1e-3)
@@ -64,7 +85,7 @@ def test_two_workers_give_one_workers_results(case, placement, held_out, gloo_wo
 def test_three_ratings_are_enough(name, tmp_path):
     rows = pd.DataFrame({"user": ["a", "a", "b"], "item": ["x", "y", "x"], "rating": [1, 5, 3]})
 
-    gaedist.train(rows, tmp_path, model=name)
+    gaedist.train(rows, tmp_path, model=name, set=SMALL.get(name, {}))
 
     assert gaedist.recommend(tmp_path, ["a", "b"]).select(["user", "item"]).to_pylist() == [
         {"user": "b", "item": "y"}

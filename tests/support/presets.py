@@ -1,15 +1,41 @@
 """Every preset with every kind of data that it takes. A new preset joins the suites over ``CASES``."""
 
+import numpy as np
+import pandas as pd
+
 import gaedist
+from gaedist.models import preset
 from tests.support.data import QUICK
 
 NAMES = [model["name"] for model in gaedist.models()["models"]]
+NEED_RATINGS = {
+    "biases",
+    "gcmc",
+}
+SMALL = {
+    "gcmc": {"model.hidden": 20, "model.fanout": 8},
+}
+"""What a preset needs beside ``QUICK``, to be quick and to use all its parts."""
 CASES = [
-    (name, kind) for name in NAMES for kind in ("ratings", "clicks") if (name, kind) != ("biases", "clicks")
+    (name, kind)
+    for name in NAMES
+    for kind in ("ratings", "clicks", "side data")
+    if not (kind == "clicks" and name in NEED_RATINGS)
+    and (kind != "side data" or preset(name).uses_side_data)
 ]
 
 
 def inputs_for(name, kind, ratings, settings=()):
-    """The arguments of ``train``, but for its folder."""
+    """The arguments of ``train``, but for its folder. Side data adds a user and an item without edges."""
     data = ratings[["user", "item"]] if kind == "clicks" else ratings
-    return {"data": data, "model": name, "set": QUICK | dict(settings)}
+    inputs = {"data": data, "model": name, "set": QUICK | SMALL.get(name, {}) | dict(settings)}
+    return inputs | (side_data(ratings) if kind == "side data" else {})
+
+
+def side_data(ratings):
+    users, items = (np.arange(ratings[column].max() + 2) for column in ("user", "item"))
+    return {
+        "item_features": pd.DataFrame({"item": items, "genre": [f"genre {item % 4}" for item in items]}),
+        "user_features": pd.DataFrame({"user": users, "age": 20.5 + users % 4}),
+        "user_graph": pd.DataFrame({"source": users[:-5], "target": users[4:-1]}),
+    }

@@ -2,6 +2,22 @@
 
 from gaedist.ops.cpu.edges import distinct, divide, keep_best, order
 from gaedist.ops.cpu.messages import dots, hop, pool, spread
+from gaedist.ops.cpu.neighbours import beyond_first, sample, transpose, uniform
 from gaedist.ops.cpu.rows import draw, update
 
-__all__ = ["distinct", "divide", "dots", "draw", "hop", "keep_best", "order", "pool", "spread", "update"]
+__all__ = [
+    "beyond_first",
+    "distinct",
+    "divide",
+    "dots",
+    "draw",
+    "hop",
+    "keep_best",
+    "order",
+    "pool",
+    "sample",
+    "spread",
+    "transpose",
+    "uniform",
+    "update",
+]

@@ -5,11 +5,13 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from gaedist.ops.cpu.jit import Array, arrays, first_at_least, index, inner, sources_of, threaded
+from gaedist.ops.cpu.jit import Array, arrays, first_at_least, index, inner, serial, sources_of, threaded
 from gaedist.ops.cpu.lanes import LANES, any_above, load
 from gaedist.ops.cpu.sorting import stable_order
 from gaedist.ops.random import Key, mix
 from gaedist.ops.types import Edges
+
+DENSE_SPAN = 16  # up to this many possible ids for each one given, marking them beats sorting them
 
 
 def divide(edges: Edges, hidden: Tensor, bounds: Tensor, key: Key) -> tuple[Edges, Edges]:
@@ -112,12 +114,29 @@ def order(keys: Tensor) -> Tensor:
 
 def distinct(ids: Tensor) -> tuple[Tensor, Tensor]:
     keys = ids.numpy()
+    if (span := int(keys.max(initial=0)) + 1) <= DENSE_SPAN * len(keys):
+        values, positions = _distinct_by_marks(keys, np.zeros(span, np.int32))
+        return torch.from_numpy(values), torch.from_numpy(positions)
     by_key = stable_order(keys)
     ascending = keys[by_key]
     is_new = np.diff(ascending, prepend=-1) != 0
     positions = np.empty(len(keys), np.int32)
     positions[by_key] = np.cumsum(is_new, dtype=np.int32) - 1
     return torch.from_numpy(ascending[is_new]).long(), torch.from_numpy(positions)
+
+
+@serial
+def _distinct_by_marks(keys: Array, places: Array) -> tuple[Array, Array]:
+    for key in keys:
+        places[index(key)] = 1
+    values, found = np.empty(min(len(keys), len(places)) + 1, np.int64), 0
+    for key in range(len(places)):
+        values[found], is_there, places[key] = key, places[key], found
+        found += is_there
+    positions = np.empty(len(keys), np.int32)
+    for at in range(len(keys)):
+        positions[at] = places[index(keys[at])]
+    return values[:found], positions
 
 
 def keep_best(scores: Tensor, first_item: int, seen: Edges, best: Tensor, items: Tensor) -> None:

@@ -1,15 +1,16 @@
-"""The kernels in Triton. What runs once for many steps is left to PyTorch's own operators.
+"""The kernels in Triton. Sampling and top-N are left to PyTorch's own operators.
 
-No kernel here waits for the device or has a shape that depends on data, so a step can be recorded and
+No Triton kernel waits for the device or has a shape that depends on data, so a step can be recorded and
 replayed. For that, edges may have spare room past their last offset; values there are 0, and so are ``dots``.
 """
 
 from gaedist.ops.gpu.messages import dots, hop, pool, spread
 from gaedist.ops.gpu.room import copy_edges
 from gaedist.ops.gpu.rows import draw, update
-from gaedist.ops.reference import distinct, divide, keep_best, order
+from gaedist.ops.reference import beyond_first, distinct, divide, keep_best, order, sample, transpose, uniform
 
 __all__ = [
+    "beyond_first",
     "copy_edges",
     "distinct",
     "divide",
@@ -19,6 +20,9 @@ __all__ = [
     "keep_best",
     "order",
     "pool",
+    "sample",
     "spread",
+    "transpose",
+    "uniform",
     "update",
 ]

@@ -1,0 +1,98 @@
+"""Layers of message passing."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from gaedist.models.decoders import Levels
+from gaedist.models.networks import Layer, Messages
+from gaedist.models.noise import dropout
+from gaedist.models.side import Projections
+from gaedist.ops import Edges, kernels, pool
+from gaedist.sampling import Side
+
+
+class RatingConvolution(Layer):
+    """Each rating level has messages of its own: an input row holds one for each level, side by side.
+
+    ``stack`` keeps the levels' sums apart. ``sum`` adds them up, and a level's message includes those of
+    the levels below it. Side data bypasses the convolution, and joins it in the dense layer.
+    """
+
+    def __init__(
+        self,
+        levels: Levels,
+        message_width: int,
+        width: int,
+        accumulate: Literal["stack", "sum"],
+        norm: Literal["left", "symmetric"],
+        dropout: float,
+        side_data: dict[Side, Projections],
+        side_width: int,
+    ) -> None:
+        super().__init__()
+        self.levels, self.width, self.accumulate, self.norm, self.dropout = (
+            levels,
+            width,
+            accumulate,
+            norm,
+            dropout,
+        )
+        hidden = message_width * (len(levels) if accumulate == "stack" else 1)
+        self.side_data = nn.ModuleDict({f"of_{side}": part for side, part in side_data.items() if part})
+        self.side_bias = nn.Parameter(torch.zeros(2, side_width))
+        # Without side data, the two sides share the dense layer.
+        widths = (
+            [hidden + side_width * bool(part) for part in side_data.values()] if self.side_data else [hidden]
+        )
+        self.dense = nn.ParameterList(nn.init.xavier_uniform_(torch.empty(each, width)) for each in widths)
+
+    def forward(self, messages: Messages) -> Tensor:
+        nodes, key, is_item = messages.hop.edges.sources, messages.key, messages.side == "items"
+        hidden = self._convolve(messages).relu()
+        if (name := f"of_{messages.side}") in self.side_data:
+            described = self.side_data[name](key, nodes) + self.side_bias[int(is_item)]
+            hidden = torch.cat([hidden, described.relu()], 1)
+        return dropout(hidden, nodes, self.dropout, key and key.then("hidden")) @ self.dense[-int(is_item)]
+
+    def _convolve(self, messages: Messages) -> Tensor:
+        hop, key, count = messages.hop, messages.key, len(self.levels)
+        # A sampled sum stands for all neighbours, so dividing it by the degree gives the sample's mean.
+        scales, edges = 1 / hop.edges.degrees.clamp(min=1), messages.edges
+        edges = edges._replace(
+            targets=edges.targets * count + self.levels(edges.values), values=torch.ones_like(edges.values)
+        )
+        if self.norm == "symmetric":
+            scales = scales * hop.degrees.sqrt()
+            edges = edges._replace(
+                values=hop.other_degrees.index_select(0, hop.edges.targets).clamp(min=1).rsqrt()
+            )
+        if key and self.dropout:  # a node loses all its outgoing messages
+            edges = edges.without(
+                kernels(scales).uniform(hop.edges.targets, 1, key.then("nodes"))[:, 0] < self.dropout
+            )
+            scales = scales / (1 - self.dropout)
+        rows = messages.other_rows.unflatten(1, (count, -1))
+        if self.accumulate == "sum":
+            return pool(edges, edges.values, _running_sums(rows).flatten(0, 1)) * scales[:, None]
+        edges = _by_level(edges, count)
+        return (
+            pool(edges, edges.values, rows.flatten(0, 1)).unflatten(0, (-1, count)).flatten(1)
+            * scales[:, None]
+        )
+
+
+def _running_sums(rows: Tensor) -> Tensor:
+    """Along the middle axis. As a product, it and its gradient take one pass each."""
+    return rows.new_ones(rows.shape[1], rows.shape[1]).tril() @ rows
+
+
+def _by_level(edges: Edges, count: int) -> Edges:
+    """A source for each source and level."""
+    groups = edges.owners * count + edges.targets % count
+    order, sources = kernels(groups).order(groups), edges.sources.repeat_interleave(count)
+    degrees = torch.bincount(groups, minlength=len(sources))
+    return Edges.of(
+        sources, degrees, edges.targets.index_select(0, order), edges.values.index_select(0, order)
+    )

@@ -1,0 +1,85 @@
+"""Decoders: from the codes of a pair's ends to its score, and the loss that trains it."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from gaedist.ops import Edges, Key, dots
+
+
+class Pairs(NamedTuple):
+    edges: Edges  # with global rows; values are standardised ratings
+    places: Tensor  # int32 (edges,): each item's position in ``items``
+    users: Tensor  # (sources, width)
+    items: Tensor
+    key: Key | None  # only in training
+
+    def dots(self, codes: Tensor) -> Tensor:
+        """Each pair's item row times its user's row in ``codes``."""
+        return dots(self.edges._replace(targets=self.places), codes, self.items)
+
+
+class Decoder(nn.Module):
+    is_product = False
+    """Whether a score is just the product of two codes, which ranks all items quickly."""
+
+    def forward(self, pairs: Pairs) -> Tensor:
+        """Shape (edges,). A rating is standardised."""
+        raise NotImplementedError
+
+    def tile(self, users: Tensor, items: Tensor) -> Tensor:
+        """The scores of all pairs: (users, items)."""
+        raise NotImplementedError
+
+    def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
+        """A sum over the pairs, and what it would be for a model that knows nothing."""
+        ratings = asked.edges.values
+        return nn.functional.mse_loss(self(asked), ratings, reduction="sum"), ratings @ ratings
+
+
+class Levels(nn.Module):
+    """The values that a rating can take, standardised."""
+
+    values: Tensor
+
+    def __init__(self, values: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("values", values)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def forward(self, ratings: Tensor) -> Tensor:
+        """The nearest level of each, as int32."""
+        return torch.bucketize(ratings, (self.values[1:] + self.values[:-1]) / 2, out_int32=True)
+
+
+class Bilinear(Decoder):
+    """A softmax over rating levels, each with a bilinear form that mixes a few shared bases."""
+
+    def __init__(self, width: int, bases: int, levels: Levels) -> None:
+        super().__init__()
+        self.levels = levels
+        self.bases = nn.Parameter(
+            torch.stack([nn.init.orthogonal_(torch.empty(width, width)) for _ in range(bases)])
+        )
+        self.mixtures = nn.Parameter(nn.init.xavier_uniform_(torch.empty(len(levels), bases)))
+
+    def forward(self, pairs: Pairs) -> Tensor:
+        return self.levels.values @ self._logits(pairs).softmax(0)
+
+    def tile(self, users: Tensor, items: Tensor) -> Tensor:
+        logits = self.mixtures @ (users @ self.bases @ items.T).flatten(1)
+        return (self.levels.values @ logits.softmax(0)).view(len(users), len(items))
+
+    def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
+        truth = self.levels(asked.edges.values).long()
+        # Doubled, it is on the scale of a squared error in units of the noise's variance.
+        loss = -2 * self._logits(asked).log_softmax(0).gather(0, truth[None]).sum()
+        return loss, loss.new_full((), 2 * len(truth) * math.log(len(self.levels)))
+
+    def _logits(self, pairs: Pairs) -> Tensor:
+        """Shape (levels, edges)."""
+        return self.mixtures @ torch.stack([pairs.dots(codes) for codes in pairs.users @ self.bases])

@@ -1,0 +1,31 @@
+"""The presets, by name."""
+
+from gaedist.config import suggest
+from gaedist.errors import UserError
+from gaedist.graph import Graph
+from gaedist.models.heads import Task
+from gaedist.models.presets.base import Model
+from gaedist.models.presets.gcmc import Gcmc
+from gaedist.models.presets.plain import BiasesModel, Mf, PopularityModel
+from gaedist.models.presets.resgae import Resgae
+
+_ALL: list[type[Model]] = [
+    Resgae,
+    Gcmc,
+    Mf,
+    BiasesModel,
+    PopularityModel,
+]
+PRESETS = {model.describe()["name"]: model for model in _ALL}
+
+
+def preset(name: str) -> type[Model]:
+    if name not in PRESETS:
+        raise UserError(f"Unknown model '{name}'. {suggest(name, PRESETS)}")
+    return PRESETS[name]
+
+
+def baselines(graph: Graph) -> dict[Task, Model]:
+    """What every run is compared with."""
+    rating: dict[Task, Model] = {"rating": BiasesModel().resolved(graph)} if graph.scale else {}
+    return rating | {"ranking": PopularityModel()}

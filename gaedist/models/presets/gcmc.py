@@ -1,0 +1,85 @@
+"""GC-MC: van den Berg, Kipf and Welling, Graph Convolutional Matrix Completion (2017)."""
+
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveInt
+
+from gaedist.graph import Graph
+from gaedist.models.convolutions import RatingConvolution
+from gaedist.models.decoders import Bilinear, Levels
+from gaedist.models.embedding import Embedding, Layout, Prior
+from gaedist.models.heads import Head, Task
+from gaedist.models.networks import Network, NetworkHead
+from gaedist.models.presets.sampled import Sampled
+from gaedist.models.side import Tables
+from gaedist.sampling import SIDES
+
+LARGE_EDGES = 5_000_000
+MOST_LEVELS, LEVELS_OF_A_FINE_SCALE = 20, 11
+
+
+def rating_levels(graph: Graph) -> list[float]:
+    """The values of the first million training ratings; for a fine scale, evenly spaced ones."""
+    assert graph.scale
+    found, ratings = np.array([graph.scale.lowest, graph.scale.highest], np.float32), 0
+    for partition in range(len(graph.relation.edges)):
+        if ratings < 10**6:
+            run = graph.column_in(partition, "rating")[graph.column_in(partition, "split") == 0]
+            found, ratings = np.union1d(found, run[: 10**6 - ratings]), ratings + len(run)
+    return (
+        found if len(found) <= MOST_LEVELS else np.linspace(found[0], found[-1], LEVELS_OF_A_FINE_SCALE)
+    ).tolist()
+
+
+class Gcmc(Sampled):
+    summary = "GC-MC: a graph convolution for each rating level, and a bilinear softmax decoder"
+    uses_side_data = True
+    sizes: ClassVar = {"rating": [16, 32, 75, 128]}
+
+    name: str = "gcmc"
+    hidden: PositiveInt | None = None
+    accumulate: Literal["stack", "sum"] = "stack"
+    norm: Literal["left", "symmetric"] = "left"
+    dropout: float | None = Field(None, ge=0, lt=1)
+    bases: int = Field(2, ge=1, le=32)
+    levels: list[float] | None = Field(None, min_length=2, max_length=128)
+    side_width: int = Field(10, ge=0, le=4096)
+
+    def resolved(self, graph: Graph) -> Self:
+        self._need_ratings(graph)
+        is_large = graph.train_edges > LARGE_EDGES
+        sizes = {"k": 32, "hidden": 80, "fanout": 64, "dropout": 0.1} if is_large else {}
+        model = self.filled(**sizes).filled(k=75, hidden=500, dropout=0.7, l2=0.01)
+        return model if model.levels else model.filled(levels=rating_levels(graph))
+
+    def tasks(self, graph: Graph) -> list[Task]:
+        return ["rating"]
+
+    def head(self, task: Task, layout: Layout) -> Head:
+        graph, scale = layout.graph, layout.graph.scale
+        assert scale and self.k and self.l2 and self.hidden and self.levels and self.dropout is not None
+        levels, prior = (
+            Levels((torch.tensor(sorted(self.levels)) - scale.mean) / scale.deviation),
+            Prior(self.l2),
+        )
+        message_width = max(self.hidden // len(levels), 1) if self.accumulate == "stack" else self.hidden
+        users, items = (
+            Embedding(layout, nodes.count, len(levels) * message_width, (), prior, scale=0.03)
+            for nodes in (graph.users, graph.items)
+        )
+        tables = Tables(layout, self.side_width, prior, 1, prior if self.side_width else None, side_scale=0.1)
+        side_data = {side: tables.side(side) for side in SIDES}
+        layer = RatingConvolution(
+            levels,
+            message_width,
+            self.k,
+            self.accumulate,
+            self.norm,
+            self.dropout,
+            side_data,
+            self.side_width,
+        )
+        network, decoder = Network(layout, users, items, [layer]), Bilinear(self.k, self.bases, levels)
+        return NetworkHead(task, network, decoder, self.asked_share, self.reach())

@@ -1,0 +1,74 @@
+"""The default model."""
+
+from typing import ClassVar, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from gaedist.config import Settings
+from gaedist.graph import Graph
+from gaedist.models.embedding import Layout, Prior
+from gaedist.models.encoders import Pooled, Residual
+from gaedist.models.heads import EventHead, Head, RankingHead, RatingHead, Task
+from gaedist.models.presets.base import Model, Share, Size, Tasks
+from gaedist.models.side import Tables
+
+
+class RankingSettings(Settings):
+    k: Size | None = None
+    l2: PositiveFloat | None = None
+    asked_share: Share = 0.45
+    fanout: PositiveInt = 4096
+
+
+class Resgae(Model):
+    summary = "Variational graph autoencoder whose messages are residuals, with a rating and a ranking head"
+    uses_side_data = True
+    sizes: ClassVar = {"rating": [8, 14, 30, 62, 126], "ranking": [16, 32, 64, 128, 256]}
+
+    name: str = "resgae"
+    heads: Tasks | None = None
+    hops: int = Field(3, ge=1, le=16)
+    history: bool = True
+    hidden: int = Field(64, ge=0, le=4096)
+    asked_share: Share = 0.45
+    fanout: PositiveInt = 1024
+    side: bool | None = None
+    side_l2: PositiveFloat | None = None
+    ranking: RankingSettings = RankingSettings()
+
+    def resolved(self, graph: Graph) -> Self:
+        tasks, ranking = self.tasks(graph), self.ranking
+        ranking_defaults = {"k": 128, "l2": 10.0}
+        if "rating" in tasks:
+            self._need_ratings(graph)
+            model = self.filled(k=62, l2=1.1)
+            ranking = ranking.filled(**ranking_defaults)
+        else:
+            model = self.filled(**ranking_defaults)
+        return model.model_copy(update={"heads": tasks, "ranking": ranking})
+
+    def tasks(self, graph: Graph) -> list[Task]:
+        every: list[Task] = ["rating", "ranking"]
+        return [task for task in every if task in (self.heads or (every if graph.scale else ["ranking"]))]
+
+    def head(self, task: Task, layout: Layout) -> Head:
+        if task == "ranking":
+            own, are_events = self.ranking.filled(k=self.k, l2=self.l2), not layout.graph.scale
+            assert own.k and own.l2
+            parts = self._parts(layout, own.k, Prior(own.l2), side_scale=0.003, rate=0.6)
+            items = parts.items(own.k, (), 0.01)
+            encoder = Pooled(parts.items(own.k, (), 0.01), parts.side("users"), are_events)
+            return (EventHead if are_events else RankingHead)(encoder, items, own.asked_share, own.fanout)
+        assert self.k and self.l2
+        width = self.k + 2
+        parts = self._parts(layout, width, Prior(self.l2, learned=True), side_scale=0.02, rate=1)
+        items = parts.items(self.k, ["one", "bias"], 0.06)
+        history, side = parts.items(width, (), 0.3) if self.history else None, parts.side("users")
+        start = Pooled(history, side) if history or side else None
+        return RatingHead(
+            Residual(self.k, self.hops, start, self.hidden), items, self.asked_share, self.fanout
+        )
+
+    def _parts(self, layout: Layout, width: int, prior: Prior, side_scale: float, rate: float) -> Tables:
+        side_prior = prior._replace(strength=prior.strength * (self.side_l2 or 1))
+        return Tables(layout, width, prior, rate, side_prior if self.side is not False else None, side_scale)

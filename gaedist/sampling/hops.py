@@ -1,0 +1,146 @@
+"""The general sampler: around a block's asked edges, neighbours on both sides, over several hops.
+
+A node's sample is a function of the step, the hop and the node. So it is the same whichever worker asks.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+from gaedist.ops import Edges, Key, kernels
+from gaedist.ops.random import SPAN, mix
+from gaedist.sampling.adjacency import OTHER, SIDES, Side
+from gaedist.sampling.blocks import Batch, BlockSampler, Hop
+from gaedist.sampling.negatives import negatives
+
+CANDIDATES = 64
+"""Rating-weighted sampling is exact up to this degree, or four times the fan-out. Past that, it chooses
+among that many uniformly drawn neighbours, so that a hub costs no more than any other node."""
+
+
+class Reach(NamedTuple):
+    """What a model wants of the sampler."""
+
+    fanouts: tuple[int | None, ...]  # from the asked edges outwards; None takes all neighbours
+    weighting: Literal["uniform", "rating"] = "uniform"
+    hides_targets: bool = True
+    negatives: int = 0  # for each asked edge
+    engine: Literal["own", "pyg"] = "own"
+
+
+class _Targets(NamedTuple):
+    """The asked edges of all workers in a step, as the rule that chose them."""
+
+    is_asking: Tensor  # bool (users,)
+    key: Key
+    bound: int
+
+    def hidden_from(self, edges: Edges, side: Side) -> Edges:
+        if side == "users":
+            bounds = edges.offsets.new_full((len(edges.sources), 2), SPAN)
+            bounds[:, 0] = self.is_asking[edges.sources] * self.bound
+            nothing = torch.zeros_like(edges.targets, dtype=torch.uint8)
+            return kernels(bounds).divide(edges, nothing, bounds, self.key)[1]
+        hidden = self.is_asking.index_select(0, edges.targets)
+        suspects = hidden.nonzero()[:, 0]
+        items = edges.sources[torch.searchsorted(edges.offsets, suspects, right=True) - 1]
+        hidden[suspects] = mix(self.key.hash(edges.targets[suspects].long()), items) < self.bound
+        return edges.without(hidden)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HopSampler(BlockSampler):
+    """Its batches have ``hops``, and their users ascend. Their ``seen`` edges are empty."""
+
+    reach: Reach
+
+    def batches(self, start: int = 0) -> Iterator[Batch]:
+        for step, block in enumerate(super().batches(start), start):
+            asked, key = block.asked, block.key
+            asked = asked.take(kernels(asked.sources).order(asked.sources))[0]
+            unseen = self._negatives(asked, key.then("negatives"))
+            items, _ = kernels(asked.values).distinct(torch.cat([asked.targets, unseen.targets]))
+            targets = self._targets(asked, step // self.steps_per_epoch) if self.reach.hides_targets else None
+            yield Batch(
+                asked.emptied(),
+                asked,
+                key,
+                self.hops({"users": asked.sources, "items": items}, key, targets),
+                unseen,
+            )
+
+    def hops(
+        self, nodes: dict[Side, Tensor], key: Key, targets: _Targets | None = None
+    ) -> list[dict[Side, Hop]]:
+        """The neighbourhood of ascending ``nodes``. A hop starts from all nodes reached so far."""
+        hops: list[dict[Side, Hop]] = []
+        for number, fanout in enumerate(self.reach.fanouts, 1):
+            edges = {
+                side: self.bipartite[side].edges_of(
+                    nodes[side], partial(self._choose, side, fanout, key.then(side, number), targets)
+                )
+                for side in SIDES
+            }
+            own, others = dict(nodes), {side: edges[side].targets for side in SIDES}
+            if number < len(self.reach.fanouts):
+                for side in SIDES:
+                    reached = [edges[side].sources.int(), edges[OTHER[side]].targets]
+                    nodes = nodes | {side: (found := kernels(own[side]).distinct(torch.cat(reached)))[0]}
+                    own[side], others[OTHER[side]] = found[1].split([len(each) for each in reached])
+            hops.append({side: self._hop(side, edges[side], own[side], others[side]) for side in SIDES})
+        return hops
+
+    def whole_hop(self, side: Side, nodes: Tensor) -> Hop:
+        """Ascending nodes with all their neighbours."""
+        edges = self.bipartite[side].edges_of(nodes)
+        return self._hop(side, edges, nodes, edges.targets)
+
+    def _hop(self, side: Side, edges: Edges, own: Tensor, others: Tensor) -> Hop:
+        degrees = self.bipartite[side].degrees[edges.sources]
+        return Hop(edges, own, others, degrees, self.bipartite[OTHER[side]].degrees)
+
+    def _choose(
+        self,
+        side: Side,
+        fanout: int | None,
+        key: Key,
+        targets: _Targets | None,
+        own: Edges,
+        positions: Tensor,
+    ) -> Edges:
+        is_weighted = fanout is not None and self.reach.weighting == "rating"
+        drawn = fanout and (max(4 * fanout, CANDIDATES) if is_weighted else fanout)
+        edges = kernels(positions).sample(own, positions, drawn, key)
+        if targets:  # before any rating is looked at
+            edges = targets.hidden_from(edges, side)
+        return (
+            self._favour_high_ratings(edges, fanout, key.then("weights")) if fanout and is_weighted else edges
+        )
+
+    def _favour_high_ratings(self, edges: Edges, fanout: int, key: Key) -> Edges:
+        """Keep the edges with the largest ``uniform ** (1 / rating)``. A scale that reaches 0 is moved up."""
+        weights = edges.values
+        if scale := self.graph.scale:
+            lift = 0 if scale.lowest > 0 else (scale.highest - scale.lowest) / 4 - scale.lowest
+            weights = weights * scale.deviation + (scale.mean + lift)
+        draws = kernels(weights).uniform(edges.hashes(key), 1, key)[:, 0]
+        return edges.without(kernels(weights).beyond_first(edges.offsets, -draws.log() / weights, fanout))
+
+    def _targets(self, asked: Edges, epoch: int) -> _Targets:
+        users = self.group.to_all(
+            asked.sources, self.group.swap_counts([len(asked.sources)] * self.group.size)
+        )
+        is_asking = torch.zeros(self.graph.users.count, dtype=torch.bool, device=users.device)
+        return _Targets(
+            is_asking.index_fill_(0, users, True), self.key.then(epoch), int(self.asked_share * SPAN)
+        )
+
+    def _negatives(self, asked: Edges, key: Key) -> Edges:
+        if not self.reach.negatives:
+            return asked.emptied()
+        known = self.bipartite["users"].edges_of(asked.sources)
+        return negatives(known, asked.degrees * self.reach.negatives, self.graph.items.count, key)
