@@ -55,7 +55,7 @@ class Aligned:
             is_described[nodes] = True
             self.counts["repeated_ids"] += int((repeats > 1).sum())
             self.counts["rows_with_unknown_ids"] += len(whole.ids) - len(rows)
-            self.counts["rows_without_id"] += whole.rows_without_id
+            self.counts.update(whole.skipped)
             fields = [self._field(sheet, column) for column in sheet.columns]
             blocks = sorted(with_blocks(fields), key=lambda field: field.name)  # whatever the columns' order
             parts += [self._spread(part, nodes) for part in self._encode(sheet, blocks, owners, vocabulary)]
@@ -85,7 +85,7 @@ class Aligned:
         ends = [[self._rows(ids) for ids in (file.sources, file.targets)] for file in files]
         for file, rows in zip(files, ends, strict=True):
             self._check_match(file.label, file.sources, np.concatenate(rows), "")
-            self.counts["rows_without_id"] += file.rows_without_id
+            self.counts.update(file.skipped)
         sources, targets = map(np.concatenate, zip(*ends, strict=True))
         weights = np.concatenate([file.weights for file in files])
         self.links, counts = link_matrix(sources, targets, weights, self._nodes.count)

@@ -29,16 +29,20 @@ class SideData:
     """Opened files, by node set and part. Their rows are read, into memory, when they are first needed."""
 
     def __init__(
-        self, opened: dict[tuple[str, str], list[Table | Matrix]], scratch: Place, options: SideOptions
+        self,
+        opened: dict[tuple[str, str], list[Table | Matrix]],
+        scratch: Place,
+        options: SideOptions,
+        skip_bad: bool,
     ) -> None:
-        self._opened, self._scratch, self._options = opened, scratch, options
+        self._opened, self._scratch, self._options, self._skip_bad = opened, scratch, options, skip_bad
         self._sheets, self._links = cache(self._read_sheets), cache(self._read_links)
 
     @property
     def files(self) -> list[Place]:
         """The user's own, not the copies of tables in memory."""
-        files = (each.file for each in chain(*self._opened.values()))
-        return [file for file in files if file and file.parent != self._scratch]
+        files = (file for each in chain(*self._opened.values()) for file in each.files)
+        return [file for file in files if file.parent != self._scratch]
 
     def identity(self) -> dict[str, Any]:
         """What is read from which content, and the settings that are not at their defaults."""
@@ -78,15 +82,16 @@ class SideData:
 
     def _read_sheets(self, node_set: str, part: str) -> list[Sheet]:
         given = getattr(self._options, node_set) if part == "features" else {}
-        return read_sheets(self._opened.get((node_set, part), []), node_set, given)
+        return read_sheets(self._opened.get((node_set, part), []), node_set, given, self._skip_bad)
 
     def _read_links(self, node_set: str) -> list[Links]:
-        return [read_links(file) for file in self._opened[node_set, "graph"]]
+        return [read_links(file, self._skip_bad) for file in self._opened[node_set, "graph"]]
 
 
 def open_side(
     scratch: Place,
     options: SideOptions,
+    skip_bad_rows: bool = False,
     *,
     item_features: SideFiles = None,
     user_features: SideFiles = None,
@@ -102,4 +107,5 @@ def open_side(
         ("users", "graph"): user_graph,
         ("items", "graph"): item_graph,
     }
-    return SideData({key: list(open_files(data, scratch)) for key, data in given.items()}, scratch, options)
+    opened = {key: list(open_files(data, scratch)) for key, data in given.items()}
+    return SideData(opened, scratch, options, skip_bad_rows)

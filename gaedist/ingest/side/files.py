@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,9 @@ import scipy
 
 from gaedist.errors import UserError
 from gaedist.ingest.discovery import open_tables
+from gaedist.ingest.frames import is_sparse, parts_of
 from gaedist.ingest.table import Table
-from gaedist.ingest.values import BadValueError, as_ids, is_numeric, tidy
+from gaedist.ingest.values import BadValueError, as_ids, tidy
 from gaedist.storage import Place, place
 
 TEXT = pa.large_string()
@@ -40,8 +42,11 @@ class Matrix(NamedTuple):
             )
         check_entries(label, values.size)
         values = values.reshape(values.shape[0], -1)
-        is_sparse = scipy.sparse.issparse(values)
-        return cls(file, label, scipy.sparse.csr_array(values) if is_sparse else np.asarray(values))
+        return cls(file, label, scipy.sparse.csr_array(values) if is_sparse(values) else np.asarray(values))
+
+    @property
+    def files(self) -> list[Place]:
+        return [self.file] if self.file else []
 
     def identity(self) -> list[dict[str, object]]:
         if self.file:
@@ -53,18 +58,18 @@ class Matrix(NamedTuple):
         return [{"shape": [*values.shape, str(values.dtype)], "checksum": digest.hexdigest()}]
 
 
-def open_files(data: Any, scratch: Place, given_names: Collection[str] = ()) -> Iterator[Table | Matrix]:
+def open_files(data: Any, scratch: Place) -> Iterator[Table | Matrix]:
     if data is None:
         return
-    for part in data if isinstance(data, Sequence) and not isinstance(data, str | bytes) else [data]:
+    for part in parts_of(data):
         if isinstance(part, str | os.PathLike | Place):
             if place(part).name.lower().endswith(".npy"):
                 yield _open_npy(place(part))
                 continue
-        elif isinstance(part, np.ndarray) or scipy.sparse.issparse(part):
+        elif isinstance(part, np.ndarray) or is_sparse(part):
             yield Matrix.of(None, f"the {type(part).__name__}", part)
             continue
-        yield from open_tables(part, scratch, given_names)
+        yield from open_tables(part, scratch)
 
 
 def check_entries(label: str, entries: int) -> None:
@@ -75,17 +80,19 @@ def check_entries(label: str, entries: int) -> None:
 
 
 def read_columns(
-    table: Table, id_positions: Sequence[int], positions: Sequence[int], header_rows: int
-) -> tuple[list[pa.Array], int]:
-    """The id columns as text, then the others; and how many rows were left out for lack of an id.
+    table: Table, id_position: int, positions: Sequence[int], header_rows: int, skip_bad: bool
+) -> tuple[list[pa.Array], Counter[str]]:
+    """The ids as text, then the other columns; and the rows that were left out, by reason.
 
     Args:
         header_rows: How many of the first rows that are not blank are no data.
     """
-    wanted = [*id_positions, *positions]
+    wanted = [id_position, *positions]
     parts: list[list[pa.Array]] = [[] for _ in wanted]
     rows = size = 0
-    for chunk in table.read(wanted):
+    skipped: Counter[str] = Counter()
+    for chunk in table.read(wanted, skip_bad):
+        skipped.update({why: count for why, count in chunk.skipped.items() if why != "empty_rows"})
         rows, size = rows + len(chunk.columns[0]), size + sum(column.nbytes for column in chunk.columns)
         if rows > MOST_ROWS or size > MOST_BYTES:
             raise UserError(
@@ -95,18 +102,19 @@ def read_columns(
         for index, column in enumerate(chunk.columns):
             try:
                 cells = tidy(column)
-                parts[index].append(_as_ids(cells) if index < len(id_positions) else _plain(cells))
+                parts[index].append(_plain(cells) if index else as_id_text(cells))
             except BadValueError as bad:
                 where = f"{chunk.locate(bad.index)}: column {wanted[index] + 1}"
                 raise UserError(f"{where} {bad.problem}") from None
-    columns = [joined(part) for part in parts]
-    is_kept = np.all([is_present(ids) for ids in columns[: len(id_positions)]], axis=0)
+    columns = [joined(part or [pa.array([], TEXT)]) for part in parts]
+    is_kept = is_present(columns[0])
     if is_kept.all() and not header_rows:
-        return columns, 0
+        return columns, skipped
     is_filled = np.any([is_present(column) for column in columns], axis=0)
     header = np.flatnonzero(is_filled)[:header_rows]
     is_kept[header] = is_filled[header] = False
-    return [column.filter(is_kept) for column in columns], int((is_filled & ~is_kept).sum())
+    skipped["rows_without_id"] = int((is_filled & ~is_kept).sum())
+    return [column.filter(is_kept) for column in columns], skipped
 
 
 def joined(parts: Sequence[pa.Array]) -> pa.Array:
@@ -126,6 +134,12 @@ def as_text(cells: pa.Array) -> pa.Array:
     return pa.array([None if text == "null" else text for text in texts], TEXT)
 
 
+def as_id_text(cells: pa.Array) -> pa.Array:
+    if cells.type == TEXT:
+        return cells
+    return as_ids(_plain(cells) if pa.types.is_floating(cells.type) else cells).cast(TEXT)
+
+
 def is_present(cells: pa.Array) -> np.ndarray:
     return cells.is_valid().to_numpy(zero_copy_only=False)
 
@@ -138,10 +152,6 @@ def _open_npy(file: Place) -> Matrix:
     except (ValueError, EOFError, PermissionError) as error:
         raise UserError(f"{file} cannot be read as an array of numbers: {error}. Save it again.") from None
     return Matrix.of(file, str(file), values)
-
-
-def _as_ids(cells: pa.Array) -> pa.Array:
-    return as_ids(_plain(cells) if is_numeric(cells.type) else cells).cast(TEXT)
 
 
 def _plain(cells: pa.Array) -> pa.Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ from gaedist.errors import UserError
 from gaedist.ingest.columns import is_number, simplify
 from gaedist.ingest.side.cells import as_numbers, flat, without_missing
 from gaedist.ingest.side.encoding import Sparse
-from gaedist.ingest.side.files import TEXT, Matrix, as_text, is_present, read_columns
+from gaedist.ingest.side.files import TEXT, Matrix, as_id_text, as_text, is_present, read_columns
 from gaedist.ingest.table import Table, show_rows
+from gaedist.ingest.values import BadValueError
 
 _SOURCES = ("source", "src", "from", "truster", "follower", "citing")
 _TARGETS = ("target", "dst", "destination", "to", "trustee", "followee", "friend", "cited")
@@ -26,12 +28,12 @@ class Links(NamedTuple):
     sources: pa.Array  # text
     targets: pa.Array
     weights: np.ndarray  # float32, finite
-    rows_without_id: int = 0
+    skipped: Counter[str]  # rows, by reason
 
 
-def read_links(file: Table | Matrix) -> Links:
+def read_links(file: Table | Matrix, skip_bad: bool) -> Links:
     if isinstance(file, Table):
-        return _of_table(file)
+        return _of_table(file, skip_bad)
     if file.values.shape[0] != file.values.shape[1]:
         raise UserError(
             f"{file.label} has the shape {file.values.shape}. As a side graph, give a square matrix, or a "
@@ -40,7 +42,13 @@ def read_links(file: Table | Matrix) -> Links:
     entries = scipy.sparse.coo_array(file.values.astype(np.float32))
     if not np.isfinite(entries.data).all():
         raise UserError(f"{file.label} has weights that are NaN or infinite. Write 0 where there is no link.")
-    return Links(file.label, pa.array(entries.row).cast(TEXT), pa.array(entries.col).cast(TEXT), entries.data)
+    return Links(
+        file.label,
+        pa.array(entries.row).cast(TEXT),
+        pa.array(entries.col).cast(TEXT),
+        entries.data,
+        Counter(),
+    )
 
 
 def link_matrix(
@@ -71,22 +79,24 @@ def link_matrix(
     return scipy.sparse.csr_array(entries, (nodes, nodes)), counts
 
 
-def _of_table(table: Table) -> Links:
+def _of_table(table: Table, skip_bad: bool) -> Links:
     first = [simplify(cell).removesuffix("id") for cell in table.preview[0]]
     has_unseen_header = not table.names and bool({*first} & {*_SOURCES, *_TARGETS})
     names = first if has_unseen_header else [simplify(name).removesuffix("id") for name in table.names or ()]
     source, target, weight = _positions(table, names)
     others = [target] if weight is None else [target, weight]
-    (sources, targets, *rest), lost = read_columns(table, [source], others, int(has_unseen_header))
+    (sources, targets, *rest), skipped = read_columns(table, source, others, int(has_unseen_header), skip_bad)
     weights = _weights(table, sources, *rest) if rest else np.ones(len(sources), np.float32)
     if pa.types.is_nested(targets.type):  # each row lists its source's targets
         rows, targets = flat(targets)
     else:
         rows = np.flatnonzero(is_present(targets))
-        lost, targets = lost + targets.null_count, targets.drop_null()
-    if pa.types.is_floating(targets.type):
-        targets = targets.cast(pa.int64(), safe=False)
-    return Links(table.label, sources.take(rows), as_text(targets), weights[rows], lost)
+        skipped["rows_without_id"] += targets.null_count
+        targets = targets.drop_null()
+    try:
+        return Links(table.label, sources.take(rows), as_id_text(targets), weights[rows], skipped)
+    except BadValueError as bad:
+        raise UserError(f"{table.label}: the target {str(targets[bad.index])[:60]!r} {bad.problem}") from None
 
 
 def _positions(table: Table, names: list[str]) -> tuple[int, int, int | None]:

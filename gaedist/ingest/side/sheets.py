@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import count
@@ -34,10 +35,12 @@ class Sheet(NamedTuple):
     id_name: str | None  # None where a row's number is its id
     ids: pa.Array  # text
     columns: list[Column]
-    rows_without_id: int = 0
+    skipped: Counter[str]  # rows, by reason
 
 
-def read_sheets(files: Sequence[Table | Matrix], node_set: str, given: Mapping[str, Kind]) -> list[Sheet]:
+def read_sheets(
+    files: Sequence[Table | Matrix], node_set: str, given: Mapping[str, Kind], skip_bad: bool
+) -> list[Sheet]:
     """Files that are parts of one table become one sheet. No two columns get the same name."""
     known = [each for file in files if isinstance(file, Table) for each in enumerate(_names(file, node_set))]
     for key in given:
@@ -48,7 +51,7 @@ def read_sheets(files: Sequence[Table | Matrix], node_set: str, given: Mapping[s
             )
     groups: list[list[Sheet]] = []
     for file in files:
-        sheet = _of_matrix(file) if isinstance(file, Matrix) else _of_table(file, node_set, given)
+        sheet = _of_matrix(file) if isinstance(file, Matrix) else _of_table(file, node_set, given, skip_bad)
         if group := next((group for group in groups if _continues(sheet, group[0])), None):
             group.append(sheet)
         else:
@@ -62,10 +65,10 @@ def _of_matrix(matrix: Matrix) -> Sheet:
     rows = np.flatnonzero((matrix.values != 0).sum(axis=1))
     values = matrix.values if len(rows) == matrix.values.shape[0] else matrix.values[rows]
     name = matrix.file.name[: -len(".npy")] if matrix.file else "matrix"
-    return Sheet(matrix.label, None, pa.array(rows).cast(TEXT), [Column(name, values, "vector")])
+    return Sheet(matrix.label, None, pa.array(rows).cast(TEXT), [Column(name, values, "vector")], Counter())
 
 
-def _of_table(table: Table, node_set: str, given: Mapping[str, Kind]) -> Sheet:
+def _of_table(table: Table, node_set: str, given: Mapping[str, Kind], skip_bad: bool) -> Sheet:
     names = _names(table, node_set)
     kinds: list[Kind | None] = list(table.kinds or [None] * table.width)
     if "id" in given.values():
@@ -78,11 +81,12 @@ def _of_table(table: Table, node_set: str, given: Mapping[str, Kind]) -> Sheet:
         ranks = {at: _title_rank(names[at], node_set) for at in others if kinds[at] is None}
         if titled := sorted((rank, at) for at, rank in ranks.items() if rank is not None):
             kinds[titled[0][1]] = "title"
-    (ids, *cells), lost = read_columns(table, [id_at], others, _header_rows(table, node_set))
+    (ids, *cells), skipped = read_columns(table, id_at, others, _header_rows(table, node_set), skip_bad)
     if len(ids) > 1 and simplify(ids[-1].as_py()) in _TOTALS:
-        ids, cells, lost = ids[:-1], [each[:-1] for each in cells], lost + 1
+        ids, cells = ids[:-1], [each[:-1] for each in cells]
+        skipped["rows_of_totals"] += 1
     columns = [Column(names[at], each, kinds[at]) for at, each in zip(others, cells, strict=True)]
-    return Sheet(table.label, names[id_at], ids, columns, lost)
+    return Sheet(table.label, names[id_at], ids, columns, skipped)
 
 
 def _names(table: Table, node_set: str) -> Sequence[str]:
@@ -169,7 +173,7 @@ def _stacked(parts: Sequence[Sheet]) -> Sheet:
     return parts[0]._replace(
         ids=joined([part.ids for part in parts]),
         columns=columns,
-        rows_without_id=sum(part.rows_without_id for part in parts),
+        skipped=sum((part.skipped for part in parts), Counter()),
     )
 
 
