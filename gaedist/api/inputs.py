@@ -39,7 +39,7 @@ class Inputs:
             # A split that the user asks for wins over the one that came with the download.
             replaced = {"test": split.test_share, "valid": split.method}
             files = {name: each for name, each in brought.items() if not replaced.get(name)} | files
-        files = {name: each for name, each in files.items() if not _is_off(each)}
+        files = {name: each for name, each in files.items() if name == "train" or not _is_off(each)}
         held_out = reading.model_copy(update={"since": None})
         sources = {
             kind: open_sources(files[name], scratch, reading if kind == Split.TRAIN else held_out)

@@ -41,15 +41,24 @@ class Arrivals:
         degrees, items, winners, self._losers, self._lost_to = pick_winners(
             owners, len(users), items, ranks, times
         )
-        self.pairs = Pairs(self, degrees, items, winners)
-        """Those to learn from or validate on."""
-        self.tested = Pairs(self, np.zeros_like(degrees), items[:0], winners[:0])
-        """Those that a test file takes away."""
+        pairs = Pairs(self, degrees, items, winners)
+        tested = Pairs(self, np.zeros_like(degrees), items[:0], winners[:0])
         if (is_test := splits == Split.TEST).any():
             is_named = is_test.copy()
             is_named[self._lost_to[is_test[self._losers]]] = True
-            self.tested = self.pairs.where(self.pairs.take(is_named & ~is_test))
-            self.pairs = self.pairs.where(~self.pairs.take(is_named))
+            pairs, tested = pairs.where(~pairs.take(is_named)), pairs.where(pairs.take(is_named & ~is_test))
+        # Without their reference to this: a cycle would keep finished partitions in memory.
+        self._pairs, self._tested = pairs[1:], tested[1:]
+
+    @property
+    def pairs(self) -> "Pairs":
+        """Those to learn from or validate on."""
+        return Pairs(self, *self._pairs)
+
+    @property
+    def tested(self) -> "Pairs":
+        """Those that a test file takes away."""
+        return Pairs(self, *self._tested)
 
     def column(self, name: str, kind: type | None = None) -> np.ndarray:
         return np.concatenate([run.to_numpy() for run in self.table[name].chunks], dtype=kind)

@@ -1,3 +1,4 @@
+import gc
 import tempfile
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 
 import gaedist
 from gaedist.graph.format import degrees_file
+from gaedist.graph.pairs import Arrivals
 from gaedist.ops.cpu.shuffle import pick_winners
 from tests.support.data import edges_of, graph_of
 
@@ -171,6 +173,16 @@ def test_inspect_agrees_on_files_graphs_and_runs(known, run, tmp_path):
     assert (summary["users"], summary["items"], summary["edges"]) == (300, 120, len(known))
     assert summary["mean_rating"] == pytest.approx(known["rating"].mean())
     assert summary == gaedist.inspect(tmp_path) == gaedist.inspect(run)
+
+
+def test_a_finished_partition_leaves_memory_at_once(ratings, tmp_path):
+    gc.collect()
+    gc.disable()
+    try:
+        gaedist.prepare(ratings, tmp_path, partitions=2, test=ratings[:9])
+        assert not any(type(each) is Arrivals for each in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 def test_nothing_left_to_train_on_is_refused(ratings, tmp_path):

@@ -1,4 +1,5 @@
 import logging
+import pickle
 import tempfile
 from typing import get_args
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 import gaedist
 from gaedist.graph.split import Method
+from gaedist.parallel.runner import LocalRunner
 from tests.support.data import edges_of, graph_of
 
 PAIR = ["user", "item"]
@@ -50,6 +52,20 @@ def test_a_split_loses_no_pair_and_ignores_partitions_order_and_ids_without_edge
     shares = first["part"].value_counts(normalize=True)
     wanted = [300 / len(rows)] * 2 if method == "last_n" else [0.1, 0.2]
     assert shares[["valid", "test"]].tolist() == pytest.approx(wanted, rel=0.4)
+
+
+def test_jobs_can_travel_to_other_processes_and_run_twice(timed, tmp_path, monkeypatch):
+    def sent(value):
+        return pickle.loads(pickle.dumps(value))
+
+    def twice(_, work, jobs):
+        return [[sent(sent(work)(sent(job))) for _ in range(2)][1] for job in reversed([*jobs])][::-1]
+
+    options = {"split": "time", "set": SHARES | {"split.core": 20}}
+    here = parts_of(timed, tmp_path / "a", **options)
+    monkeypatch.setattr(LocalRunner, "map", twice)
+
+    assert 0 < len(here) < len(timed) and here.equals(parts_of(timed, tmp_path / "b", **options))
 
 
 def test_per_user_takes_the_share_of_each_user_and_leaves_one(ratings, tmp_path):
