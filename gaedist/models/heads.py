@@ -68,6 +68,8 @@ class TrainedHead(Head):
 
     reach: Reach | None = None
     """What it needs of the general sampler, if blocks of users are not enough."""
+    dense_rate = 0.2
+    """The dense weights' learning rate, as a share of the rows'."""
     has_fixed_shapes = False
     """Whether ``loss`` never waits for the device, and gives the same for edges with spare room."""
 

@@ -8,7 +8,6 @@ from gaedist.ops import ColumnRules, RowState, kernels
 from gaedist.sampling import Batch, BlockSampler
 from gaedist.training.replay import Replay
 
-DENSE_RATE = 0.2  # of the rows' learning rate
 ERROR_MEMORY = 0.9
 
 
@@ -32,7 +31,9 @@ class Optimizer:
             weights, flat.split(sizes), self._gradient.split(sizes), strict=True
         ):
             weight.data, weight.grad = values.view_as(weight), gradient.view_as(weight)
-        self._rules = ColumnRules(*flat.new_tensor([DENSE_RATE, 0, 1e-12, 0])[:, None].repeat(1, len(flat)))
+        self._rules = ColumnRules(
+            *flat.new_tensor([head.dense_rate, 0, 1e-12, 0])[:, None].repeat(1, len(flat))
+        )
         self._losses = flat.new_ones(2)  # moving sums: the head's, and that of scoring everything 0
         self._only_row = flat.new_zeros(1, dtype=torch.int64)
 

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from gaedist.graph import Graph
 from gaedist.models.convolutions import RatingConvolution
@@ -45,6 +45,7 @@ class Gcmc(Sampled):
     dropout: float | None = Field(None, ge=0, lt=1)
     bases: int = Field(2, ge=1, le=32)
     levels: list[float] | None = Field(None, min_length=2, max_length=128)
+    dense_rate: PositiveFloat = 1
     side_width: int = Field(10, ge=0, le=4096)
 
     def resolved(self, graph: Graph) -> Self:
@@ -82,4 +83,6 @@ class Gcmc(Sampled):
             self.side_width,
         )
         network, decoder = Network(layout, users, items, [layer]), Bilinear(self.k, self.bases, levels)
-        return NetworkHead(task, network, decoder, self.asked_share, self.reach())
+        head = NetworkHead(task, network, decoder, self.asked_share, self.reach())
+        head.dense_rate = self.dense_rate
+        return head
