@@ -68,6 +68,12 @@ def role_of(name: str) -> str | None:
     return next((role for role, groups in _USUAL_NAMES.items() for group in groups if simple in group), None)
 
 
+def holds_whole_floats(table: Table, position: int) -> bool:
+    """Whether a text file spells a column of whole numbers as 7.0, as pandas does once it has had a gap."""
+    cells = _cells(table, position)
+    return table.types is None and len(cells) >= 10 and all(re.fullmatch(r"-?\d+\.0", cell) for cell in cells)
+
+
 def check_roles(given: Mapping[str, str]) -> None:
     for role, name in given.items():
         if role not in ROLES:

@@ -122,6 +122,10 @@ def as_words(column: pa.Array) -> pa.Array:
     return column.cast(pa.string())
 
 
+def without_point_zero(column: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(column, r"^(-?\d+)\.0$", r"\1") if is_text(column.type) else column
+
+
 def with_decimal_points(text: pa.Array) -> pa.Array:
     if not (_bytes_of(text) == ord(",")).any():
         return text
