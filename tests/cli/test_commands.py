@@ -11,6 +11,7 @@ from gaedist import cli
 from gaedist.api.options import GraphOptions
 from gaedist.cli.options import Building, Reading, Workers
 from gaedist.ingest import ReadOptions
+from gaedist.models.presets import PRESETS
 
 ROOT = Path(__file__).parents[2]
 QUICK = "--set model.k=6 --set train.epochs=2"
@@ -51,7 +52,7 @@ def test_every_command_prints_one_json_object(command, known, held_out):
     ]
     assert result("recommend run --all -n 2 --out r.parquet")["rows"] == 600
     assert list(pd.read_parquet("r.parquet")) == ["user", "rank", "item", "score"]
-    assert [model["name"] for model in result("models")["models"]] == ["resgae", "mf", "biases", "popularity"]
+    assert [model["name"] for model in result("models")["models"]] == list(PRESETS)
 
 
 def test_training_ends_with_the_baselines_beside_the_model(command, known):
