@@ -11,7 +11,7 @@ from itertools import groupby
 
 from gaedist.errors import UserError
 from gaedist.ingest.archives import is_archive, label_of
-from gaedist.ingest.columns import check_roles
+from gaedist.ingest.columns import check_roles, start_of
 from gaedist.ingest.downloads import refuse_mixed_parts
 from gaedist.ingest.files import files_at
 from gaedist.ingest.formats import Hints, open_file
@@ -23,7 +23,7 @@ from gaedist.ingest.parquet import ParquetTable
 from gaedist.ingest.parts import join_alike
 from gaedist.ingest.source import Source
 from gaedist.ingest.table import NoRowsError, Table
-from gaedist.ingest.times import read_since
+from gaedist.ingest.times import IGNORE_TIMES, read_since
 from gaedist.storage import PathLike, Place, place
 
 
@@ -46,13 +46,29 @@ def open_sources(data: Data, scratch: Place, options: ReadOptions) -> list[Sourc
     tables = _open(data, scratch, Hints(options.columns.values(), options.layout), since)
     tables = join_alike(tables, options.columns.values(), needs_dates=since is not None)
     sources = [Source.of(table, options, since) for table in tables]
+    _refuse_disagreement(sources, since)
+    return sources
+
+
+def _refuse_disagreement(sources: Sequence[Source], since: int | None) -> None:
     examples = {source.meaning: source.label for source in sources}
     if len(examples) > 1:
         raise UserError(
             f"{', but '.join(f'{label} has {meaning}' for meaning, label in examples.items())}. "
             "Give files of one kind, or use only who met which item with --columns rating="
         )
-    return sources
+    timeless = next((source for source in sources if not source.has_dates), None)
+    if timeless and since is not None:
+        raise UserError(
+            f"{timeless.label} has no dates or Unix times for --since. Name them with --columns time=NAME"
+            + start_of(timeless.table)
+        )
+    times = {source.has_dates: source.label for source in sources if source.has_times}
+    if len(times) > 1:
+        raise UserError(
+            f"{times[True]} has dates, but the times in {times[False]} are small numbers, such as a "
+            f"spreadsheet's day numbers. Save them as dates, or {IGNORE_TIMES}"
+        )
 
 
 def _open(data: Data, scratch: Place, hints: Hints, since: int | None) -> list[Table]:

@@ -22,7 +22,7 @@ Recipe = dict[str, str]
 
 
 def _with_word(word: str) -> str:
-    return rf"(.*[._=-])?({word})([._-].*)?"
+    return rf"(.*[._-]|split=)?({word})([._-].*)?"
 
 
 # In any folder. The first pattern that fits a name wins.
@@ -33,7 +33,7 @@ _USUAL_NAMES: Recipe = {
     "item_graph": r"item[_-]graph\..*",
     "train": _with_word("train|training") + r"|.*\.base",
     "valid": _with_word("valid|validation|val"),
-    "test": _with_word("test|testing") + r"|probe\.txt",
+    "test": _with_word("test|testing|holdout|heldout") + r"|probe\.txt",
 }
 _ANY_USUAL_NAME = re.compile(
     "|".join(f"(?P<{part}>{name})" for part, name in _USUAL_NAMES.items()), re.IGNORECASE
@@ -110,7 +110,7 @@ def unpack(data: Data, scratch: Place, options: ReadOptions) -> Download:
     others = [name for name in names if name not in used]
     if "train" not in found:
         if not (found and others):
-            return Download(data)
+            return Download(folder)
         files = {*likely_tables([name for name in others if (folder / name).is_file()])}
         found["train"] = [name for name in others if name in files or not (folder / name).is_file()]
         others = sorted(set(others) - set(found["train"]))

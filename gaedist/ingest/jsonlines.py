@@ -24,7 +24,7 @@ from gaedist.ingest.lines import Block, LineTable
 from gaedist.ingest.table import Chunk, Span, among, check_size, preview_of, show_rows
 from gaedist.ingest.values import as_column, as_text, in_one_piece
 
-_JSON_START = re.compile(r"""\s*(\[\s*)?\{\s*(["'][^\n]*["']\s*:|\}|$)""")
+_JSON_START = re.compile(r"""(\s*(#|//|```).*\n)*\s*(\[\s*)?\{\s*(["'][^\n]*["']\s*:|\}|$)""")
 
 
 def is_json(sample: str) -> bool:
@@ -34,6 +34,9 @@ def is_json(sample: str) -> bool:
 @dataclass(frozen=True)
 class JsonTable(LineTable):
     """Its columns are the keys in the file's head."""
+
+    first_types: tuple[pa.DataType, ...]
+    """Of the values in the head."""
 
     @classmethod
     def of(cls, head: Head, layout: Layout | None) -> JsonTable:
@@ -51,7 +54,7 @@ class JsonTable(LineTable):
         kinds = tuple(layout.columns.get(name, "ignored") for name in names) if layout else None
         stored = (head.compression, head.encoding, Dialect(","))
         types = tuple(column.type for column in columns)
-        return cls(head.file, head.label, names, preview_of(columns), *stored, types=types, kinds=kinds)
+        return cls(head.file, head.label, names, preview_of(columns), *stored, types, kinds=kinds)
 
     @property
     def _syntax(self) -> str:
@@ -60,8 +63,8 @@ class JsonTable(LineTable):
     def _parse(
         self, blocks: Iterator[Block], span: Span, positions: Sequence[int], skip_bad: bool
     ) -> Iterator[Chunk]:
-        assert self.names and self.types
-        schema = pa.schema((self.names[at], self.types[at]) for at in positions)
+        assert self.names
+        schema = pa.schema((self.names[at], self.first_types[at]) for at in positions)
         for block in blocks:
             yield self._regular(block, schema) or self._line_by_line(block, schema, skip_bad)
 
@@ -73,6 +76,7 @@ class JsonTable(LineTable):
             return None
         try:
             table = arrow_json.read_json(pa.BufferReader(block.data), read, parse)
+            table.validate(full=True)  # the parser lets bytes through that are not UTF-8
         except pa.ArrowInvalid:
             return None
         columns = list(map(in_one_piece, table.columns))

@@ -95,9 +95,9 @@ _ESCAPED = Dialect(";", quoted=True, escape="\\")
 # fmt: off
 LAYOUTS = (
     # Netflix's columns start with the movie, which heads each block.
-    Layout("netflix", r"\d+:\s*\n\d+,[^,\n]*,", syntax="blocks", dialect=_COMMAS,
+    Layout("netflix", r"(\d+:\s*\n)+\d+,[^,\n]*,", syntax="blocks", dialect=_COMMAS,
            columns={"item": "id", "user": "id", "rating": "number", "date": "ignored"}),
-    Layout("netflix", r"\d+:\s*\n\d+,", syntax="blocks", dialect=_COMMAS,
+    Layout("netflix", r"(\d+:\s*\n)+\d+,", syntax="blocks", dialect=_COMMAS,
            columns={"item": "id", "user": "id", "date": "ignored"}),
     Layout("netflix", r"\d+:\s*(\n|$)", syntax="blocks", dialect=_COMMAS, rewrite=_widen_movie_lines,
            columns={"item": "id", "user": "id"}, rated_in_training=True),

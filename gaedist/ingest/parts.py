@@ -9,7 +9,7 @@ from itertools import groupby, islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gaedist.ingest.columns import is_number, role_of, simplify
+from gaedist.ingest.columns import holds_whole_floats, is_number, is_time, role_of, simplify
 from gaedist.ingest.hive import period_of, values_of
 from gaedist.ingest.table import PREVIEW_ROWS, Chunk, Span, Table, gather_spans
 from gaedist.ingest.times import date_orders
@@ -119,4 +119,10 @@ def _form_of(table: Table) -> Hashable:
     # Without names, only the ids show which comes first. A workbook's identity includes its sheet.
     if table.layout or isinstance(table, SheetTable) or not (table.names or all(map(is_number, first_row))):
         return id(table)
-    return table.names, table.types, tuple(tuple(date_orders(cell)) for cell in first_row)
+    return table.names, table.types, tuple(_spelling_of(table, at) for at in range(table.width))
+
+
+def _spelling_of(table: Table, position: int) -> Hashable:
+    cell = table.preview[0][position]
+    is_time_column = role_of(table.names[position]) == "time" if table.names else position > 2
+    return (is_time(cell), *date_orders(cell)) if is_time_column else holds_whole_floats(table, position)

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gaedist.errors import UserError
-from gaedist.ingest.columns import ROLES, choose_columns, column_name, is_time, start_of
+from gaedist.ingest.columns import ROLES, choose_columns, column_name, holds_whole_floats, is_time
 from gaedist.ingest.meaning import settle_meaning
 from gaedist.ingest.options import Meaning, ReadOptions
 from gaedist.ingest.rows import Rows
@@ -25,6 +25,7 @@ from gaedist.ingest.values import (
     plain_integers,
     refuse,
     tidy,
+    without_point_zero,
 )
 from gaedist.storage import Place
 
@@ -62,13 +63,6 @@ class Source:
         columns = choose_columns(table, options.columns, needs_events=bool(options.event_weights))
         meaning, columns = settle_meaning(table, columns, options)
         in_file = columns["time"] if "time" in columns and columns["time"] != table.folder_time else None
-        if since is not None and not (
-            "time" in columns and (in_file is None or is_time(_example(table, in_file)))
-        ):
-            raise UserError(
-                f"{table.label} has no dates or Unix times for --since. Name them with --columns time=NAME"
-                + start_of(table)
-            )
         date_order = None if in_file is None else _date_order(table, in_file, options)
         ordered = tuple((role, columns[role]) for role in ROLES if role in columns)
         return cls(table, ordered, meaning, date_order, since, options)
@@ -93,6 +87,14 @@ class Source:
     @property
     def has_times(self) -> bool:
         return "time" in dict(self.columns)
+
+    @property
+    def has_dates(self) -> bool:
+        """Whether its times are dates or Unix times, and not a counter or a spreadsheet's day numbers."""
+        at = dict(self.columns).get("time")
+        if at is None or at == self.table.folder_time:
+            return at is not None
+        return bool(_example(self.table, at))
 
     @property
     def has_text(self) -> bool:
@@ -176,7 +178,10 @@ class Piece:
             return self._weights_of(column)
         if role == "count":
             return self._counts_of(column)
-        return as_numbers(column, role) if role == "rating" else as_ids(column)
+        if role == "rating":
+            return as_numbers(column, role)
+        is_floats = holds_whole_floats(self.source.table, dict(self.source.columns)[role])
+        return as_ids(without_point_zero(column) if is_floats else column)
 
     def _counts_of(self, column: pa.Array) -> pa.Array:
         counts = as_numbers(column, "count")

@@ -68,7 +68,7 @@ class Table(ABC):
     preview: tuple[tuple[str, ...], ...]
     """The first rows as text, at least one, all of the same width."""
     types: tuple[pa.DataType, ...] | None = field(default=None, kw_only=True)
-    """None for a text file, whose cells have none."""
+    """None for a text file, whose start promises nothing about the rest."""
     kinds: tuple[Kind, ...] | None = field(default=None, kw_only=True)
     """For each column, what a published layout says that it holds. Links are named source and target."""
     layout: Layout | None = field(default=None, kw_only=True)

@@ -63,7 +63,7 @@ class TextTable(LineTable):
 
     def for_sibling(self, head: Head) -> TextTable | None:
         """The table of a file that has this one's header, without the cost of finding its dialect."""
-        start = head.content[: self._boundaries.after_rows(head.content, 10)]
+        start = head.content[: self._boundaries.after_rows(head.content, PREVIEW_ROWS + 1)]
         is_plain = head.encoding == "utf-8" and b"\\" not in head.content
         quotes_agree = b'"' not in head.content or self.dialect.separator != "\t"
         if not (is_plain and quotes_agree and self.dialect == Dialect(self.dialect.separator, quoted=True)):

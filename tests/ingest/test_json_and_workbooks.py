@@ -94,5 +94,9 @@ def test_a_bad_line_is_named_or_skipped(read, line, cause):
     assert read.skipped(content, skip_bad_rows=True) == {"bad_rows": 1}
 
 
+def test_json_below_a_comment_is_not_taken_for_a_table(read):
+    assert "line 1 is not one JSON object" in read.error('// export\n{"user": 1, "item": 2}\n')
+
+
 def test_a_json_document_is_told_from_json_lines(read):
     assert "JSON lines" in read.error('[\n  {\n    "user": 1,\n    "item": 2\n  }\n]')

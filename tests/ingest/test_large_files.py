@@ -72,10 +72,11 @@ def test_counted_lists_number_their_lines_across_blocks(read):
     assert read.rows("1 7\n0\n" * 200, name="users.dat") == [(str(user), "7") for user in range(0, 400, 2)]
 
 
-def test_json_values_may_change_type_late(read):
+def test_json_values_may_change_type_late(read, monkeypatch):
+    monkeypatch.setattr("gaedist.ingest.encoding.HEAD_BYTES", 100)
     content = '{"user": 7, "item": 1}\n' * 100 + '{"user": "007", "item": 1}\n'
 
-    assert read.rows(content) == [("7", 1)] * 100 + [("007", 1)]
+    assert read.rows(content) == [("7", "1")] * 100 + [("007", "1")]
     assert "line 102 is not one JSON object" in read.error(content + '{"user": 7,\n')
 
 

@@ -129,4 +129,4 @@ def test_json_lines_give_the_text_of_ids_of_any_type(read, rows):
 
     found = read.rows("\n".join(lines), name="ratings.jsonl")
 
-    assert [(str(u), str(i), r) for u, i, r in found] == [(str(u), str(i), r) for u, i, r in rows]
+    assert found == [(str(u), str(i), r) for u, i, r in rows]

@@ -138,6 +138,13 @@ def test_an_id_that_is_no_plain_number_stays_as_it_is(read, odd):
     assert read.rows(f"user,item\n7,0\n{odd},10\n") == [("7", "0"), (odd, "10")]
 
 
+def test_a_column_of_whole_floats_holds_the_ids_of_their_numbers(read):
+    floats = "user,item\n" + "".join(f"{user}.0,7.0\n" for user in range(10))
+
+    assert read.rows(floats) == [(str(user), "7") for user in range(10)]
+    assert read.rows(floats + "7,7.5\n")[0] == ("0.0", "7.0")
+
+
 def test_review_text_is_kept_but_does_not_change_the_identity(read):
     (source,) = read.sources('user,item,reviewText\n1,2,"Good,\nreally"\n3,4,\n')
 

@@ -78,3 +78,9 @@ def test_a_bad_time_is_named_with_the_way_out(read, times):
 
     assert "line 3: the time" in message
     assert "--columns time=" in message
+
+
+def test_day_numbers_are_not_mixed_with_dates(read, folder_of):
+    folder = folder_of({"a.csv": with_times(1_700_000_000), "b.csv": with_times(45292)})
+
+    assert "day numbers" in read.error(folder)

@@ -15,10 +15,11 @@ import pyarrow.compute as pc
 import scipy
 
 from gaedist.errors import UserError
+from gaedist.ingest.columns import holds_whole_floats
 from gaedist.ingest.discovery import open_tables
 from gaedist.ingest.frames import is_sparse, parts_of
 from gaedist.ingest.table import Table
-from gaedist.ingest.values import BadValueError, as_ids, tidy
+from gaedist.ingest.values import BadValueError, as_ids, tidy, without_point_zero
 from gaedist.storage import Place, place
 
 TEXT = pa.large_string()
@@ -89,6 +90,7 @@ def read_columns(
     """
     wanted = [id_position, *positions]
     parts: list[list[pa.Array]] = [[] for _ in wanted]
+    are_floats = [holds_whole_floats(table, position) for position in wanted]
     rows = size = 0
     skipped: Counter[str] = Counter()
     for chunk in table.read(wanted, skip_bad):
@@ -101,7 +103,7 @@ def read_columns(
             )
         for index, column in enumerate(chunk.columns):
             try:
-                cells = tidy(column)
+                cells = without_point_zero(tidy(column)) if are_floats[index] else tidy(column)
                 parts[index].append(_plain(cells) if index else as_id_text(cells))
             except BadValueError as bad:
                 where = f"{chunk.locate(bad.index)}: column {wanted[index] + 1}"
