@@ -6,6 +6,7 @@ The api layer opens the files, because this package may not import ``ingest``::
 
     side = open_side(                      # each argument: None, a file or frame, or a list of them
         scratch, SideOptions(),            # the settings section ``side``
+        skip_bad_rows=False,
         item_features=..., user_features=..., item_titles=..., user_graph=..., item_graph=...,
     )
     side.files                             # the user's own files
