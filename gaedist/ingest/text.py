@@ -112,7 +112,9 @@ class TextTable(LineTable):
         def locate(index: int) -> str:
             return self._locate_row(block, index + int((rows_before(misfits) <= index).sum()))
 
-        data = self.layout.rewritten(block.data) if self.layout else block.data
+        stored = self.layout.rewritten(block.data) if self.layout else block.data
+        # Arrow cannot hand over a misfit that is not UTF-8.
+        data = stored if stored.isascii() else stored.decode(errors="replace").encode()
         read = arrow_csv.ReadOptions(
             use_threads=False,  # with threads, Arrow does not number rows
             block_size=len(data) + 1,
@@ -135,7 +137,10 @@ class TextTable(LineTable):
             quoted_strings_can_be_null=False,
         )
         table = arrow_csv.read_csv(pa.BufferReader(data), read, parse, convert)
-        return Parsed({at: in_one_piece(table[str(at)]) for at in positions}, misfits, locate)
+        cells = {at: in_one_piece(table[str(at)]) for at in positions}
+        if data != stored:  # such cells stay invalid, to be refused with their line if they are used
+            cells = {at: pc.replace_substring(each, "\ufffd", b"\xff") for at, each in cells.items()}
+        return Parsed(cells, misfits, locate)
 
     def _count_misfits(
         self, block: Block, misfits: list[arrow_csv.InvalidRow], width: int, skip_bad: bool

@@ -158,3 +158,4 @@ def test_another_encoding_late_in_the_file_is_an_error_not_a_guess(read, monkeyp
 
     assert read.rows(content)[-1] == ("Zoë", "2", 3)
     assert "line 102: the user" in read.error(content.encode("cp1252"))
+    assert "line 103 does not have" in read.error(content.encode() + b"\xff,2\n")
