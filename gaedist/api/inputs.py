@@ -49,7 +49,7 @@ class Inputs:
         for each in sources.values():
             more = f" and {len(each) - 1} more" if each[1:] else ""
             progress.say(f"Reading {each[0].label}{more}: {each[0].description}")
-        side_data = open_side(scratch, side, **given(files, SideFiles))
+        side_data = open_side(scratch, side, reading.skip_bad_rows, **given(files, SideFiles))
         inputs = cls(sources, reading, side_data, split, options.get("partitions"), scratch)
         if data is not None:
             inputs._refuse_contradictions()

@@ -23,14 +23,14 @@ class NodeSet(BaseModel):
     slot_sizes: list[int]
     integer_ids: bool
     only_described: list[int] = [0] * SLOTS
-    """How many ids of each slot stand only in a features file. They are its last ones."""
+    """How many ids of each slot stand only in side data. They are its last ones."""
 
     @property
     def count(self) -> int:
         return sum(self.slot_sizes)
 
     def has_edges(self) -> np.ndarray:
-        """A mask over the rows: False for ids that stand only in a features file."""
+        """A mask over the rows: False for ids that stand only in side data."""
         sizes = np.stack([np.subtract(self.slot_sizes, self.only_described), self.only_described], axis=1)
         return np.repeat([True, False] * SLOTS, sizes.ravel())
 

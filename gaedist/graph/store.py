@@ -14,8 +14,7 @@ from gaedist.graph.format import GraphInfo, degrees_file, info_file, partition_f
 from gaedist.graph.ids import TEXT, IdMap
 from gaedist.graph.side import Features, StoredSide
 from gaedist.graph.split import users_to_check
-from gaedist.ops import Edges, Key, copy_runs, kernels, stable_order
-from gaedist.ops.random import SPAN
+from gaedist.ops import Edges, copy_runs, stable_order
 from gaedist.parallel.group import Group
 from gaedist.storage import Place
 
@@ -28,14 +27,6 @@ class Rows(NamedTuple):
 
     edges: Edges
     held_out: torch.Tensor  # uint8 (edges,): 1 on validation edges
-
-    def span(self, first: int, last: int) -> "Rows":
-        offsets = self.edges.offsets
-        return Rows(self.edges.span(first, last), self.held_out[int(offsets[first]) : int(offsets[last])])
-
-    def without(self, hidden: torch.Tensor) -> Edges:
-        everything = self.edges.offsets.new_full((len(self.edges.sources), 2), SPAN)
-        return kernels(hidden).divide(self.edges, hidden, everything, Key(0))[0]
 
 
 class _Partition(NamedTuple):
@@ -152,7 +143,7 @@ class Graph:
         return pq.read_table(file.fetch()) if file.is_file() else None
 
     def summary(self) -> dict[str, Any]:
-        """``users`` and ``items`` leave out the ids that stand only in a features file."""
+        """``users`` and ``items`` leave out the ids that stand only in side data."""
         relation, test = self.relation, test_file(self.folder)
         described = {name: sum(nodes.only_described) for name, nodes in self.info.node_sets.items()}
         optional = {

@@ -68,7 +68,7 @@ class Pairs:
             found, positions = search(rows.edges.keys(), asked.keys())
             hidden = torch.zeros_like(rows.held_out)
             hidden[positions[found]] = 1
-            yield Question(rows.without(hidden), asked)
+            yield Question(rows.edges.without(hidden), asked)
 
     def count_in_graph(self) -> int:
         found = sum(
@@ -91,7 +91,7 @@ class Validation:
 
     def questions(self, to_rank: bool) -> Iterable[Question]:
         fresh = (
-            Question(rows.without(rows.held_out), rows.without(1 - rows.held_out))
+            Question(rows.edges.without(rows.held_out), rows.edges.without(1 - rows.held_out))
             for _, rows in sweep(self.graph, self.group, self._ranked_users if to_rank else self._users)
         )
         if self._kept is None:

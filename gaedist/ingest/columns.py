@@ -46,12 +46,12 @@ _USUAL_NAMES = {
     "event": [["event", "eventtype", "eventname"], ["action", "behavior", "behaviortype", "interactiontype"]],
     "text": [["reviewtext", "reviewbody"]],
 }
-_ROW_NUMBERS = re.compile(r"|index|unnamed0|indexlevel\d+")
+ROW_NUMBERS = re.compile(r"|index|unnamed0|indexlevel\d+")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _AMAZON_REVIEWER = re.compile(r"A[0-9A-Z]{7,}")
 _AMAZON_PRODUCT = re.compile(r"B[0-9A-Z]{9}|\d{1,9}[\dX]")
 # Ratings stay below this, and Unix times have been above it since 1973.
-_TIME_LIKE = 1e8
+TIME_LIKE = 1e8
 
 
 def simplify(name: str) -> str:
@@ -178,7 +178,7 @@ def _has_amazon_item_first(table: Table) -> bool:
 def _refuse_possible_ratings(table: Table, chosen: dict[str, int]) -> None:
     for at in sorted(set(range(table.width)) - set(chosen.values())):
         name = table.names[at] if table.names else None
-        is_known = name is not None and (role_of(name) or _ROW_NUMBERS.fullmatch(simplify(name)))
+        is_known = name is not None and (role_of(name) or ROW_NUMBERS.fullmatch(simplify(name)))
         if not is_known and _holds_ratings(table, at):
             raise UserError(
                 f"{table.label} has no column with a usual name for ratings, but {column_name(table, at)} "
@@ -204,7 +204,7 @@ def _holds_times(table: Table, position: int) -> bool:
 
 
 def is_time(cell: str) -> bool:
-    return float(cell.replace(",", ".")) >= _TIME_LIKE if is_number(cell) else bool(date_orders(cell))
+    return float(cell.replace(",", ".")) >= TIME_LIKE if is_number(cell) else bool(date_orders(cell))
 
 
 def _ask(table: Table, problem: str) -> UserError:

@@ -1,6 +1,7 @@
 """Layers of message passing."""
 
-from typing import Literal
+from itertools import pairwise
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -59,23 +60,19 @@ class RatingConvolution(Layer):
     def _convolve(self, messages: Messages) -> Tensor:
         hop, key, count = messages.hop, messages.key, len(self.levels)
         # A sampled sum stands for all neighbours, so dividing it by the degree gives the sample's mean.
-        scales, edges = 1 / hop.edges.degrees.clamp(min=1), messages.edges
-        edges = edges._replace(
-            targets=edges.targets * count + self.levels(edges.values), values=torch.ones_like(edges.values)
-        )
+        scales, named, edges = 1 / hop.edges.degrees.clamp(min=1), hop.edges, messages.edges
+        if key and self.dropout:  # a node loses all its outgoing messages
+            is_dropped = kernels(scales).uniform(named.targets, 1, key.then("nodes"))[:, 0] < self.dropout
+            edges, scales = edges.without(is_dropped), scales / (1 - self.dropout)
+            named = named.without(is_dropped) if self.norm == "symmetric" else named
+        weights = torch.ones_like(edges.values)
         if self.norm == "symmetric":
             scales = scales * hop.degrees.sqrt()
-            edges = edges._replace(
-                values=hop.other_degrees.index_select(0, hop.edges.targets).clamp(min=1).rsqrt()
-            )
-        if key and self.dropout:  # a node loses all its outgoing messages
-            edges = edges.without(
-                kernels(scales).uniform(hop.edges.targets, 1, key.then("nodes"))[:, 0] < self.dropout
-            )
-            scales = scales / (1 - self.dropout)
+            weights = hop.other_degrees.index_select(0, named.targets).clamp(min=1).rsqrt()
+        edges = edges._replace(targets=edges.targets * count + self.levels(edges.values), values=weights)
         rows = messages.other_rows.unflatten(1, (count, -1))
         if self.accumulate == "sum":
-            return pool(edges, edges.values, _running_sums(rows).flatten(0, 1)) * scales[:, None]
+            return pool(edges, edges.values, _RunningSums.apply(rows).flatten(0, 1)) * scales[:, None]
         edges = _by_level(edges, count)
         return (
             pool(edges, edges.values, rows.flatten(0, 1)).unflatten(0, (-1, count)).flatten(1)
@@ -83,9 +80,22 @@ class RatingConvolution(Layer):
         )
 
 
-def _running_sums(rows: Tensor) -> Tensor:
-    """Along the middle axis. As a product, it and its gradient take one pass each."""
-    return rows.new_ones(rows.shape[1], rows.shape[1]).tril() @ rows
+class _RunningSums(torch.autograd.Function):
+    """``cumsum`` along a short middle axis, at the speed of a copy."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        sums = rows.clone()
+        for below, above in pairwise(sums.unbind(1)):
+            above += below
+        return sums
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Tensor:
+        sums = upstream.clone()
+        for above, below in pairwise(reversed(sums.unbind(1))):
+            below += above
+        return sums
 
 
 def _by_level(edges: Edges, count: int) -> Edges:

@@ -53,7 +53,10 @@ class Levels(nn.Module):
 
     def forward(self, ratings: Tensor) -> Tensor:
         """The nearest level of each, as int32."""
-        return torch.bucketize(ratings, (self.values[1:] + self.values[:-1]) / 2, out_int32=True)
+        levels = torch.zeros_like(ratings, dtype=torch.uint8)
+        for border in (self.values[1:] + self.values[:-1]) / 2:  # for a few, far quicker than a search
+            levels += ratings > border
+        return levels.int()
 
 
 class Bilinear(Decoder):

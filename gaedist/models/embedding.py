@@ -21,6 +21,7 @@ class Layout(NamedTuple):
     graph: Graph
     group: Group
     tables: TableSettings
+    uses_validation_edges: bool = False  # for training
 
 
 class Prior(NamedTuple):

@@ -153,9 +153,11 @@ class Tables:
     def items(self, k: int, extra: Sequence[Literal["one", "bias"]], scale: float) -> Embedding:
         graph, mean = self.layout.graph, self.side("items")
         arguments = self.layout, graph.items.count, k, extra, self.prior, scale, self.rate
-        return (
-            Described(*arguments).describe(mean, graph.item_degrees() > 0) if mean else Embedding(*arguments)
-        )
+        if not mean:
+            return Embedding(*arguments)
+        if self.layout.uses_validation_edges:
+            return Described(*arguments).describe(mean, graph.info.node_sets["items"].has_edges())
+        return Described(*arguments).describe(mean, graph.item_degrees() > 0)
 
     def side(self, node_set: str) -> Projections:
         def table_for(columns: int) -> Embedding:

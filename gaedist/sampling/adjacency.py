@@ -65,7 +65,7 @@ class Bipartite:
         )
         degrees, filled = torch.zeros(len(users), dtype=torch.int64, device=group.device), 0
         for run, rows in sweep(graph, group, users):
-            edges = rows.edges if self.uses_validation_edges else rows.without(rows.held_out)
+            edges = rows.edges if self.uses_validation_edges else rows.edges.without(rows.held_out)
             place = slice(filled, filled := filled + len(edges.targets))
             degrees[run], targets[place], values[place] = edges.degrees, edges.targets, edges.values
         own = Edges.of(torch.from_numpy(users).to(group.device), degrees, targets[:filled], values[:filled])

@@ -101,7 +101,9 @@ class Plan:
             pause_epoch: Where to leave the stage unfinished, as ``Loop.run`` does.
         """
         stage, key = self.checkpoints.stages.setdefault(name, Stage()), Key.of(self.config.seed, task)
-        head = model.build(task, Layout(self.graph, self.group, self.config.tables), key.bits)
+        head = model.build(
+            task, Layout(self.graph, self.group, self.config.tables, repeats is not None), key.bits
+        )
         if stage.done and stage.weights:
             self.checkpoints.snapshots.load(stage.weights, head)
             return head
@@ -140,7 +142,7 @@ class Plan:
             stage.epochs += 1
             with progress.bar(f"Fitting {name}", len(users), "users", shown=self.group.leads) as bar:
                 for _, rows in sweep(self.graph, self.group, users):
-                    yield rows.edges if all_edges else rows.without(rows.held_out)
+                    yield rows.edges if all_edges else rows.edges.without(rows.held_out)
                     bar.advance(len(rows.edges.sources))
 
         with torch.no_grad():

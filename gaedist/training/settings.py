@@ -32,7 +32,8 @@ class TrainSettings(Settings):
     batch_edges: PositiveInt | None = None
     """Over all workers."""
     lr: PositiveFloat = 0.012
-    refit: bool = False
+    refit: bool | None = None
+    """By default only where validation takes all the latest edges, or all those of some nodes."""
     ranking: RankingTrainSettings = RankingTrainSettings()
 
     def for_ranking(self) -> Self:
@@ -73,7 +74,9 @@ class RunConfig(Settings):
     def resolved(self, graph: Graph) -> Self:
         """With every default that depends on the data filled in."""
         train = self.train.filled(
-            batch_edges=self.model.batch_edges(graph), max_epochs=self.model.max_epochs(graph)
+            refit=graph.relation.valid_split in ("time", "cold_users", "cold_items"),
+            batch_edges=self.model.batch_edges(graph),
+            max_epochs=self.model.max_epochs(graph),
         )
         return self.model_copy(update={"model": self.model.resolved(graph), "train": train})
 

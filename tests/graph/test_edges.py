@@ -110,7 +110,7 @@ def test_a_review_stays_with_its_edge_outside_the_partitions(tmp_path):
     assert not any(b" on " in (graph.folder / f"ratings-0000{n}.arrow").read_bytes() for n in range(3))
 
 
-def test_only_features_give_rows_to_ids_without_edges(tmp_path):
+def test_features_and_links_give_rows_to_ids_without_edges_but_titles_do_not(tmp_path):
     ratings = pd.DataFrame({"user": [1, 1, 2], "item": [10, 20, 10], "rating": [3, 4, 5]})
     features = pd.DataFrame({"item": ["20", "new", "10"], "price": [1.0, 2.0, 4.0]})
     titles = pd.DataFrame({"item": [10, 77], "title": ["Ten", "Unseen"]})
@@ -125,7 +125,7 @@ def test_only_features_give_rows_to_ids_without_edges(tmp_path):
     ids = graph.items.ids(rows).to_pylist()
     assert dict(zip(ids, graph.item_degrees(), strict=True)) == {"10": 2, "20": 1, "new": 0}
     assert dict(zip(ids, graph.titles("items", rows).to_pylist(), strict=True))["10"] == "Ten"
-    assert len(graph.features("items").offsets) == 4 and graph.links("users").width == 2
+    assert len(graph.features("items").offsets) == 4 and graph.links("users").width == 3
     with pytest.raises(gaedist.UserError, match="item features differs"):
         gaedist.prepare(
             ratings, tmp_path, item_features=features[:2], item_titles=titles, user_graph=friends, **NO_SPLIT

@@ -35,7 +35,9 @@ def test_an_epoch_uses_each_training_edge_once_and_no_validation_edge(graph):
 
     epoch = batches(graph)
 
-    assert pairs(*(edges for batch in epoch for edges in batch[:2])) == pairs(rows.without(rows.held_out))
+    assert pairs(*(edges for batch in epoch for edges in batch[:2])) == pairs(
+        rows.edges.without(rows.held_out)
+    )
     assert len(pairs(*(batch.asked for batch in epoch))) == pytest.approx(0.3 * graph.train_edges, rel=0.1)
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import scipy
 
 from gaedist.errors import UserError
-from gaedist.ingest.columns import is_number, simplify
+from gaedist.ingest.columns import TIME_LIKE, is_number, simplify
 from gaedist.ingest.side.cells import as_numbers, flat, without_missing
 from gaedist.ingest.side.encoding import Sparse
 from gaedist.ingest.side.files import TEXT, Matrix, as_id_text, as_text, is_present, read_columns
@@ -20,7 +20,6 @@ from gaedist.ingest.values import BadValueError
 _SOURCES = ("source", "src", "from", "truster", "follower", "citing")
 _TARGETS = ("target", "dst", "destination", "to", "trustee", "followee", "friend", "cited")
 _WEIGHTS = ("weight", "value", "trust", "similarity", "score", "strength", "count")
-_TIME_LIKE = 1e8
 
 
 class Links(NamedTuple):
@@ -116,7 +115,7 @@ def _positions(table: Table, names: list[str]) -> tuple[int, int, int | None]:
         )
     if not names and free:
         cell = next(row[free[0]] for row in table.preview if row[free[0]])
-        weight = free[0] if is_number(cell) and float(cell.replace(",", ".")) < _TIME_LIKE else None
+        weight = free[0] if is_number(cell) and float(cell.replace(",", ".")) < TIME_LIKE else None
     return ends[0], ends[1], weight
 
 

@@ -17,5 +17,5 @@ class SideOptions(Settings):
     users: dict[str, Kind] = Field(default_factory=dict)
     vocabulary: PositiveInt = 20_000
     """The most words or labels that a field keeps."""
-    new_nodes: Literal["none", "features", "all"] = "features"
-    """Which ids get a row without having an edge: those in features files, or those in side graphs too."""
+    new_nodes: Literal["none", "features", "all"] = "all"
+    """Which ids get a row without having an edge: those in features files, or in side graphs too."""

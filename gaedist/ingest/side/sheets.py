@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -15,12 +14,11 @@ import pyarrow.compute as pc
 
 from gaedist.config import suggest
 from gaedist.errors import UserError
-from gaedist.ingest.columns import is_number, role_of, simplify
+from gaedist.ingest.columns import ROW_NUMBERS, is_number, role_of, simplify
 from gaedist.ingest.side.files import TEXT, Matrix, joined, read_columns
 from gaedist.ingest.side.options import Kind
 from gaedist.ingest.table import Table
 
-_ROW_NUMBERS = re.compile(r"|index|unnamed0|indexlevel\d+")
 _TOTALS = ("total", "totals", "grandtotal")
 
 
@@ -130,7 +128,7 @@ def _id_position(names: Sequence[str], node_set: str) -> int:
     own = node_set.removesuffix("s")
     simple = [simplify(name) for name in names]
     usual = [at for at, name in enumerate(names) if _is_id_name(name, node_set)]
-    first = next((at for at, name in enumerate(simple) if not _ROW_NUMBERS.fullmatch(name)), 0)
+    first = next((at for at, name in enumerate(simple) if not ROW_NUMBERS.fullmatch(name)), 0)
     choices = [
         *(at for best in (f"{own}id", own, "id", "parentasin") for at in usual if simple[at] == best),
         *([first] if simple[first].endswith("id") and role_of(names[first]) is None else []),

@@ -45,13 +45,13 @@ def test_a_row_may_list_its_targets(align):
 def test_links_that_are_left_out_are_counted(align):
     frame = pd.DataFrame({"source": [0, 0, 1, 1, 1], "target": [1, 1, 1, 7, 0], "weight": [3, 1, 1, 1, 0]})
 
-    aligned = align(item_graph=frame, rated="01")
+    aligned = align(item_graph=frame, rated="01", options={"new_nodes": "features"})
 
     assert aligned.links.toarray().tolist() == [[0, 3], [0, 0]]
     assert aligned.counts == dict.fromkeys(
         ["links", "repeated_links", "self_links", "links_with_unknown_ids", "links_of_weight_zero"], 1
     )
-    assert align(item_graph=frame, rated="01", options={"new_nodes": "all"}).links[1, 2] == 1
+    assert align(item_graph=frame, rated="01").links[1, 2] == 1
 
 
 @pytest.mark.parametrize(

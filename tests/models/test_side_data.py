@@ -1,0 +1,82 @@
+"""Side data as the rows' prior mean, and the weights of events."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gaedist
+from tests.support.data import predictions
+
+NEW = range(100, 120)
+SETTINGS = {"model.k": 8, "train.epochs": 15}
+
+
+def genres(order):
+    return pd.DataFrame({"item": range(120), "genre": [f"genre {item % 4}" for item in order]})
+
+
+def links(order):
+    return (
+        pd.DataFrame({"source": order[:-8], "target": order[4:-4]})
+        .query("source < 100")
+        .pipe(lambda chain: pd.concat([chain, pd.DataFrame({"source": order[100:], "target": order[:20]})]))
+    )
+
+
+@pytest.mark.parametrize(
+    ("option", "make", "small_rows"),
+    [("item_features", genres, 65_536), ("item_features", genres, 1), ("item_graph", links, 65_536)],
+)
+def test_new_items_are_ranked_by_their_side_data(option, make, small_rows, ratings, tmp_path):
+    clicks = ratings.loc[~ratings["item"].isin(NEW), ["user", "item"]]
+    pairs = pd.MultiIndex.from_product([range(300), NEW], names=["user", "item"]).to_frame(index=False)
+
+    def share_of_own_genre(name, order):
+        settings = SETTINGS | {"tables.small_rows": small_rows}
+        gaedist.train(clicks, tmp_path / name, set=settings, **{option: make(order)})
+        best = predictions(tmp_path / name, pairs).reshape(300, -1).argmax(1)
+        return (best % 4 == np.arange(300) % 4).mean()
+
+    assert share_of_own_genre("true", np.arange(120)) > 0.85
+    assert share_of_own_genre("shuffled", np.random.default_rng(0).permutation(120)) < 0.5
+
+
+def test_features_predict_the_ratings_of_new_users_and_items(tmp_path):
+    rng = np.random.default_rng(0)
+    user, item = rng.integers(200, size=(2, 8000))
+    rows = pd.DataFrame({"user": user, "item": item, "rating": 3 + (user % 2 - 0.5) * (item % 2 - 0.5) * 4})
+    rows["rating"] += rng.normal(0, 0.2, len(rows))
+    is_new = (user >= 170) | (item >= 170)
+    side = {
+        f"{name}_features": pd.DataFrame({name: range(200), "kind": ["even", "odd"] * 100})
+        for name in ("user", "item")
+    }
+
+    def rmse(uses_side):
+        settings = SETTINGS | {"model.heads": "rating", "model.side": uses_side, "train.epochs": 30}
+        return gaedist.train(
+            rows[~is_new], tmp_path / str(uses_side), set=settings, test=rows[is_new], **side
+        )["rmse"]
+
+    assert rmse(True) < 0.6 * rmse(False)
+
+
+def test_an_event_with_more_weight_scores_higher(tmp_path):
+    user, item = np.nonzero(np.random.default_rng(0).random((300, 20)) < 0.5)
+    events = pd.DataFrame({"user": user, "item": item, "event": np.where(item < 5, "buy", "view")})
+
+    gaedist.train(events, tmp_path, set=SETTINGS, event_weights={"view": 1, "buy": 10})
+
+    assert (gaedist.recommend(tmp_path, all=True, n=1).to_pandas()["item"] < 5).mean() > 0.9
+
+
+def test_an_item_that_appears_after_the_cut_in_time_is_learned(ratings, tmp_path):
+    clicks = ratings[["user", "item"]].assign(time=np.arange(len(ratings)) + 10**9)
+    latest = pd.DataFrame({"user": range(0, 280, 4), "item": 500, "time": 2 * 10**9})
+
+    gaedist.train(pd.concat([clicks, latest]), tmp_path, set=SETTINGS)
+
+    fans, others = (
+        predictions(tmp_path, pd.DataFrame({"user": range(280, 300), "item": 500})).reshape(5, 4).T[:2]
+    )
+    assert fans.mean() > others.mean() + 0.1
