@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 
 import pytest
 import torch
@@ -27,6 +28,8 @@ def pytest_report_header():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("there is no GPU")
+    if item.get_closest_marker("pyg") and not find_spec("pyg_lib"):
+        pytest.skip("run it with 'make test-pyg'")
 
 
 def pytest_collection_modifyitems(items):

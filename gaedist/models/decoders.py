@@ -39,6 +39,38 @@ class Decoder(nn.Module):
         return nn.functional.mse_loss(self(asked), ratings, reduction="sum"), ratings @ ratings
 
 
+class Product(Decoder):
+    """The product of two codes, plus their nodes' biases, which are their last columns.
+
+    For ``clicks`` a score is the logit of being an edge, and not a negative.
+    """
+
+    is_product = True
+
+    def __init__(self, clicks: bool) -> None:
+        super().__init__()
+        self.clicks, self.offset = clicks, nn.Parameter(torch.zeros(1))
+
+    def forward(self, pairs: Pairs) -> Tensor:
+        codes, biases = self._apart(pairs.users)
+        return pairs.dots(codes) + biases.index_select(0, pairs.edges.owners)
+
+    def tile(self, users: Tensor, items: Tensor) -> Tensor:
+        codes, biases = self._apart(users)
+        return torch.addmm(biases[:, None], codes, items.T)
+
+    def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
+        if not self.clicks:
+            return super().loss(asked, negatives)
+        wrong = torch.cat([-self(asked), self(negatives)])
+        loss = 2 * nn.functional.softplus(wrong).sum()
+        return loss, loss.new_full((), 2 * len(wrong) * math.log(2))
+
+    def _apart(self, users: Tensor) -> tuple[Tensor, Tensor]:
+        """Codes that end in 1, which takes up an item's bias; and what is added to all of a user's scores."""
+        return nn.functional.pad(users[:, :-1], (0, 1), value=1.0), users[:, -1] + self.offset
+
+
 class Levels(nn.Module):
     """The values that a rating can take, standardised."""
 

@@ -151,12 +151,16 @@ class Tables:
     side_scale: float
 
     def items(self, k: int, extra: Sequence[Literal["one", "bias"]], scale: float) -> Embedding:
-        graph, mean = self.layout.graph, self.side("items")
-        arguments = self.layout, graph.items.count, k, extra, self.prior, scale, self.rate
+        return self.rows("items", k, extra, scale)
+
+    def rows(self, node_set: str, k: int, extra: Sequence[Literal["one", "bias"]], scale: float) -> Embedding:
+        graph, mean = self.layout.graph, self.side(node_set)
+        nodes = graph.info.node_sets[node_set]
+        arguments = self.layout, nodes.count, k, extra, self.prior, scale, self.rate
         if not mean:
             return Embedding(*arguments)
-        if self.layout.uses_validation_edges:
-            return Described(*arguments).describe(mean, graph.info.node_sets["items"].has_edges())
+        if self.layout.uses_validation_edges or node_set == "users":
+            return Described(*arguments).describe(mean, nodes.has_edges())
         return Described(*arguments).describe(mean, graph.item_degrees() > 0)
 
     def side(self, node_set: str) -> Projections:

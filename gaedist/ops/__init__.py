@@ -4,7 +4,7 @@ from gaedist.ops.autograd import dots, pool, pool_errors, read_as_bfloat16, spre
 from gaedist.ops.backends import kernels, portions
 from gaedist.ops.cpu.jit import use_threads
 from gaedist.ops.cpu.sorting import copy_runs, hash_texts, stable_order
-from gaedist.ops.random import Key
+from gaedist.ops.random import Key, seeded
 from gaedist.ops.types import ColumnRules, Edges, RowState
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "pool_errors",
     "portions",
     "read_as_bfloat16",
+    "seeded",
     "spread",
     "stable_order",
     "use_threads",

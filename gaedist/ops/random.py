@@ -1,6 +1,8 @@
 """Randomness as a pure function of a key and a global id, so that no result depends on who draws it."""
 
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -51,3 +53,12 @@ class Key(NamedTuple):
     def uniform(self, ids: torch.Tensor) -> torch.Tensor:
         """One float32 in [0, 1) for each int64 id."""
         return (self.hash(ids) >> 8) / 2**24
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """For others' code, which draws from PyTorch's generators. They are left as they were found."""
+    is_gpu = device.type == "cuda"
+    with torch.random.fork_rng(devices=[device] * is_gpu):
+        (torch.cuda.default_generators[device.index] if is_gpu else torch.default_generator).manual_seed(seed)
+        yield

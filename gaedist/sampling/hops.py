@@ -1,11 +1,12 @@
 """The general sampler: around a block's asked edges, neighbours on both sides, over several hops.
 
-A node's sample is a function of the step, the hop and the node. So it is the same whichever worker asks.
+A node's sample is a function of the step, the hop and the node. So it is the same whichever worker asks,
+unless pyg-lib draws it.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 import torch
@@ -16,6 +17,7 @@ from gaedist.ops.random import SPAN, mix
 from gaedist.sampling.adjacency import OTHER, SIDES, Side
 from gaedist.sampling.blocks import Batch, BlockSampler, Hop
 from gaedist.sampling.negatives import negatives
+from gaedist.sampling.pyg import PygEngine
 
 CANDIDATES = 64
 """Rating-weighted sampling is exact up to this degree, or four times the fan-out. Past that, it chooses
@@ -114,12 +116,17 @@ class HopSampler(BlockSampler):
     ) -> Edges:
         is_weighted = fanout is not None and self.reach.weighting == "rating"
         drawn = fanout and (max(4 * fanout, CANDIDATES) if is_weighted else fanout)
-        edges = kernels(positions).sample(own, positions, drawn, key)
+        sample = self._pyg_engines[side] if self.reach.engine == "pyg" else kernels(positions).sample
+        edges = sample(own, positions, drawn, key)
         if targets:  # before any rating is looked at
             edges = targets.hidden_from(edges, side)
         return (
             self._favour_high_ratings(edges, fanout, key.then("weights")) if fanout and is_weighted else edges
         )
+
+    @cached_property
+    def _pyg_engines(self) -> dict[Side, PygEngine]:
+        return {side: PygEngine(self.bipartite[side].own) for side in SIDES}
 
     def _favour_high_ratings(self, edges: Edges, fanout: int, key: Key) -> Edges:
         """Keep the edges with the largest ``uniform ** (1 / rating)``. A scale that reaches 0 is moved up."""

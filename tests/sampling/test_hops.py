@@ -22,7 +22,7 @@ degrees = st.lists(st.sampled_from([0, 1, 2, 5, 13, 70]), max_size=9)
 seeds = st.integers(0, 999)
 
 
-@pytest.fixture(params=["own"])
+@pytest.fixture(params=["own", pytest.param("pyg", marks=pytest.mark.pyg)])
 def engine(request):
     return request.param
 
