@@ -73,6 +73,16 @@ def sample(edges: Edges, positions: Tensor, fanout: int | None, key: Key | None)
     return chosen._replace(targets=edges.targets[taken], values=edges.values[taken])
 
 
+def unasked(edges: Edges, is_asking: Tensor, bound: int, key: Key, from_users: bool) -> Edges:
+    """Without the edges that ``divide`` puts below ``bound`` for the users in the mask ``is_asking``."""
+    owners = edges.owners
+    users, items = (edges.sources[owners], edges.targets.long())[:: 1 if from_users else -1]
+    kept = (~is_asking[users] | (mix(key.hash(users), items) >= bound)).nonzero()[:, 0]
+    return Edges(
+        edges.sources, torch.searchsorted(kept, edges.offsets), edges.targets[kept], edges.values[kept]
+    )
+
+
 def transpose(edges: Edges, count: int) -> Edges:
     """The same edges, from each of ``count`` targets to ascending sources."""
     by_target, degrees = order(edges.targets), torch.bincount(edges.targets, minlength=count)

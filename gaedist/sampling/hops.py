@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from gaedist.ops import Edges, Key, kernels
-from gaedist.ops.random import SPAN, mix
+from gaedist.ops.random import SPAN
 from gaedist.sampling.adjacency import OTHER, SIDES, Side
 from gaedist.sampling.blocks import Batch, BlockSampler, Hop
 from gaedist.sampling.negatives import negatives
@@ -38,20 +38,8 @@ class _Targets(NamedTuple):
     """The asked edges of all workers in a step, as the rule that chose them."""
 
     is_asking: Tensor  # bool (users,)
-    key: Key
     bound: int
-
-    def hidden_from(self, edges: Edges, side: Side) -> Edges:
-        if side == "users":
-            bounds = edges.offsets.new_full((len(edges.sources), 2), SPAN)
-            bounds[:, 0] = self.is_asking[edges.sources] * self.bound
-            nothing = torch.zeros_like(edges.targets, dtype=torch.uint8)
-            return kernels(bounds).divide(edges, nothing, bounds, self.key)[1]
-        hidden = self.is_asking.index_select(0, edges.targets)
-        suspects = hidden.nonzero()[:, 0]
-        items = edges.sources[torch.searchsorted(edges.offsets, suspects, right=True) - 1]
-        hidden[suspects] = mix(self.key.hash(edges.targets[suspects].long()), items) < self.bound
-        return edges.without(hidden)
+    key: Key
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,10 +50,10 @@ class HopSampler(BlockSampler):
 
     def batches(self, start: int = 0) -> Iterator[Batch]:
         for step, block in enumerate(super().batches(start), start):
-            asked, key = block.asked, block.key
-            asked = asked.take(kernels(asked.sources).order(asked.sources))[0]
+            key, ops = block.key, kernels(block.asked.values)
+            asked = ops.sample(block.asked, ops.order(block.asked.sources), None, None)
             unseen = self._negatives(asked, key.then("negatives"))
-            items, _ = kernels(asked.values).distinct(torch.cat([asked.targets, unseen.targets]))
+            items, _ = ops.distinct(torch.cat([asked.targets, unseen.targets]))
             targets = self._targets(asked, step // self.steps_per_epoch) if self.reach.hides_targets else None
             yield Batch(
                 asked.emptied(),
@@ -119,7 +107,7 @@ class HopSampler(BlockSampler):
         sample = self._pyg_engines[side] if self.reach.engine == "pyg" else kernels(positions).sample
         edges = sample(own, positions, drawn, key)
         if targets:  # before any rating is looked at
-            edges = targets.hidden_from(edges, side)
+            edges = kernels(positions).unasked(edges, *targets, side == "users")
         return (
             self._favour_high_ratings(edges, fanout, key.then("weights")) if fanout and is_weighted else edges
         )
@@ -143,7 +131,7 @@ class HopSampler(BlockSampler):
         )
         is_asking = torch.zeros(self.graph.users.count, dtype=torch.bool, device=users.device)
         return _Targets(
-            is_asking.index_fill_(0, users, True), self.key.then(epoch), int(self.asked_share * SPAN)
+            is_asking.index_fill_(0, users, True), int(self.asked_share * SPAN), self.key.then(epoch)
         )
 
     def _negatives(self, asked: Edges, key: Key) -> Edges:

@@ -158,6 +158,7 @@ def test_the_cpu_kernels_match_the_reference(degrees, fanout, seed):
     def results(backend):
         return (
             backend.sample(edges, positions, fanout, Key(seed)),
+            backend.unasked(edges, torch.arange(70) % 4 > 0, 2**31, Key(seed), from_users=seed % 2 == 0),
             backend.transpose(edges, 70),
             backend.beyond_first(edges.offsets, edges.values.round(), fanout or 2),
             backend.uniform(edges.targets, 3, Key(seed)),

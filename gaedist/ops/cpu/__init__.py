@@ -2,7 +2,7 @@
 
 from gaedist.ops.cpu.edges import distinct, divide, keep_best, order
 from gaedist.ops.cpu.messages import dots, hop, pool, spread
-from gaedist.ops.cpu.neighbours import beyond_first, sample, transpose, uniform
+from gaedist.ops.cpu.neighbours import beyond_first, sample, transpose, unasked, uniform
 from gaedist.ops.cpu.rows import draw, update
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "sample",
     "spread",
     "transpose",
+    "unasked",
     "uniform",
     "update",
 ]

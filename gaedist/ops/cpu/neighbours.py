@@ -86,6 +86,40 @@ def _fetch(
             new_targets[at], new_values[at] = targets[edge], values[edge]
 
 
+def unasked(edges: Edges, is_asking: Tensor, bound: int, key: Key, from_users: bool) -> Edges:
+    offsets, targets, values = map(torch.empty_like, edges[1:])
+    count = _unasked(key.salted, bound, from_users, *arrays(is_asking, *edges, offsets, targets, values))
+    return Edges(edges.sources, offsets, targets[:count], values[:count])
+
+
+@serial
+def _unasked(
+    key: int,
+    bound: int,
+    from_users: bool,
+    is_asking: Array,
+    sources: Array,
+    offsets: Array,
+    targets: Array,
+    values: Array,
+    new_offsets: Array,
+    new_targets: Array,
+    new_values: Array,
+) -> int:
+    count = new_offsets[0] = 0
+    for source in range(len(sources)):
+        node = sources[source]
+        for edge in range(index(offsets[source]), index(offsets[source + 1])):
+            other = np.int64(targets[edge])
+            user, item = (node, other) if from_users else (other, node)
+            new_targets[index(count)], new_values[index(count)] = other, values[edge]
+            count += 1
+            if is_asking[index(user)]:
+                count -= mix(mix(user, key), item) < bound
+        new_offsets[source + 1] = count
+    return count
+
+
 def transpose(edges: Edges, count: int) -> Edges:
     degrees = torch.bincount(edges.targets, minlength=count)
     turned = Edges.of(torch.arange(count, device="cpu"), degrees, *map(torch.empty_like, edges[2:]))

@@ -7,7 +7,17 @@ replayed. For that, edges may have spare room past their last offset; values the
 from gaedist.ops.gpu.messages import dots, hop, pool, spread
 from gaedist.ops.gpu.room import copy_edges
 from gaedist.ops.gpu.rows import draw, update
-from gaedist.ops.reference import beyond_first, distinct, divide, keep_best, order, sample, transpose, uniform
+from gaedist.ops.reference import (
+    beyond_first,
+    distinct,
+    divide,
+    keep_best,
+    order,
+    sample,
+    transpose,
+    unasked,
+    uniform,
+)
 
 __all__ = [
     "beyond_first",
@@ -23,6 +33,7 @@ __all__ = [
     "sample",
     "spread",
     "transpose",
+    "unasked",
     "uniform",
     "update",
 ]
