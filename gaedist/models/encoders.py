@@ -44,7 +44,9 @@ class Lookup(nn.Module):
 class Pooled(nn.Module):
     """One linear hop over what the user has met, whatever the ratings were; plus the user's own side data."""
 
-    def __init__(self, history: Embedding | None, side: Projections, weighs_edges: bool = False) -> None:
+    def __init__(
+        self, history: Embedding | None, side: Projections | None = None, weighs_edges: bool = False
+    ) -> None:
         super().__init__()
         self.history, self.side, self.weighs_edges = history, side, weighs_edges
 
@@ -55,6 +57,18 @@ class Pooled(nn.Module):
             weights = edges.values if self.weighs_edges else torch.ones_like(edges.values)
             codes.append(pool(edges, weights, rows) * (edges.degrees[:, None] + 1).rsqrt())
         return sum(codes[1:], codes[0])
+
+
+class LookupWithHistory(Lookup):
+    """SVD++'s user: a free row, with the pooled history added to its factors."""
+
+    def __init__(self, users: Embedding, history: Pooled) -> None:
+        super().__init__(users)
+        self.history = history
+
+    def forward(self, evidence: Evidence) -> Tensor:
+        extra_columns = self.users.table.width - self.users.k
+        return super().forward(evidence) + nn.functional.pad(self.history(evidence), (0, extra_columns))
 
 
 class Residual(nn.Module):

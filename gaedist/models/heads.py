@@ -77,6 +77,13 @@ class TrainedHead(Head):
         super().__init__(encoder, items)
         self.asked_share, self.fanout = asked_share, fanout
 
+    def pretraining(self) -> dict[str, int]:
+        """The stages that come before the head's own, with their steps. Their batches have only a key."""
+        return {}
+
+    def begin(self, sampler: BlockSampler, pretraining: str | None, is_resumed: bool) -> None:
+        """Get ready for a stage: one of ``pretraining``, or else the head's own."""
+
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The summed squared error, and what it would be if every score were 0."""
         raise NotImplementedError
@@ -96,11 +103,20 @@ class RatingHead(TrainedHead):
         ), ratings @ ratings
 
 
+class HistoryHead(RatingHead):
+    """Shows the asked edges to its encoder, as SVD++ does. The encoder must not read their ratings."""
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return super().loss(batch._replace(seen=batch.asked))
+
+
 class RankingHead(TrainedHead):
     """Reconstructs asked edges as 1, and every item that is neither asked nor seen as 0."""
 
     task = "ranking"
     has_fixed_shapes = True
+    zero_weight = 1.0
+    """How much such a 0 counts."""
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         codes, seen, asked = self.encode(batch.seen, batch.asked, batch.key)
@@ -108,7 +124,10 @@ class RankingHead(TrainedHead):
         everywhere = ((codes.T @ codes) * self.items.gram()).sum()
         on_seen, on_asked = dots(seen.edges, codes, seen.rows), dots(asked.edges, codes, asked.rows)
         hits, trivial = self._hits(on_asked, asked.edges)
-        return everywhere - on_seen @ on_seen - 2 * hits + trivial, trivial
+        squares = everywhere - on_seen @ on_seen
+        if self.zero_weight != 1:
+            squares = torch.lerp(on_asked @ on_asked, squares, self.zero_weight)
+        return squares - 2 * hits + trivial, trivial
 
     def _hits(self, scores: Tensor, asked: Edges) -> tuple[Tensor, Tensor]:
         """The sums of score times target, and of the targets' squares."""

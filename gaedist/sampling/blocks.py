@@ -67,6 +67,11 @@ class BlockSampler:
                     yield Batch(seen, asked, self.key.at(step))
             skipped = 0
 
+    @property
+    def work_per_step(self) -> tuple[float, str]:
+        """An amount and its unit, for showing progress."""
+        return self.graph.train_edges / self.steps_per_epoch, "edges"
+
     @cached_property
     def bipartite(self) -> Bipartite:
         """The same edges, for look-ups from either side."""
@@ -107,3 +112,15 @@ class BlockSampler:
         hidden = torch.zeros_like(rows.held_out) if self.uses_validation_edges else rows.held_out
         bounds = (shares.clamp(max=1) * SPAN).long()
         return kernels(hidden).divide(rows.edges, hidden, bounds, self.key.then(epoch))
+
+
+class KeySampler(BlockSampler):
+    """Batches without edges, for a loss that draws nodes from the step's key."""
+
+    def batches(self, start: int = 0) -> Iterator[Batch]:
+        nothing = self.graph.rows(np.arange(0), self.group.device).edges
+        return (Batch(nothing, nothing, self.key.at(step)) for step in count(start))
+
+    @property
+    def work_per_step(self) -> tuple[float, str]:
+        return 1, "steps"

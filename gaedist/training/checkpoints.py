@@ -16,8 +16,9 @@ WORK_PER_WRITE = 20  # an epoch's end is saved only after this many times the la
 
 
 class Stage(BaseModel):
-    """The fitting of one head. Batches and noise follow from ``step``, so they need no state."""
+    """The fitting of a head, or one stage of its pretraining. Batches and noise follow from ``step``."""
 
+    is_pretraining: bool = False
     done: bool = False
     step: int = 0
     seconds: float = 0

@@ -41,9 +41,9 @@ class Loop:
         optimizer = Optimizer(self.head, sampler)
         if stage.resume_from:
             snapshots.load(stage.resume_from, self.head, optimizer.state())
-        began, edges = time.monotonic() - stage.seconds, sampler.graph.train_edges / sampler.steps_per_epoch
+        began, (work, unit) = time.monotonic() - stage.seconds, sampler.work_per_step
         title, leads = f"Training {self.name}", sampler.group.leads
-        with progress.bar(title, schedule.end * edges, "edges", stage.step * edges, leads) as bar:
+        with progress.bar(title, schedule.end * work, unit, stage.step * work, leads) as bar:
             batches, steps_per_look = (
                 sampler.batches(stage.step),
                 portions(sampler.group.device).steps_per_look,
@@ -69,7 +69,7 @@ class Loop:
                     news = self._check(stage, error) if is_check else ""
                     if self.checkpoints.is_due(epoch_ended):
                         self._save(stage, optimizer)
-                bar.advance(edges, news, total=schedule.end * edges)
+                bar.advance(work, news, total=schedule.end * work)
         optimizer.release()
         if stage.weights:
             snapshots.load(stage.weights, self.head)

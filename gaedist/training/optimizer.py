@@ -66,9 +66,10 @@ class Optimizer:
         (loss / 2).backward()
         with torch.no_grad():
             shared = [self._gradient, torch.stack([loss, trivial_loss])]
-            shared += [embedding.update(step) for embedding in self._embeddings]
+            used = [each for each in self._embeddings if each.table.is_lent]  # the others are frozen
+            shared += [embedding.update(step) for embedding in used]
             gradient, losses, *sums = self.group.sum(torch.cat(shared)).split([len(each) for each in shared])
-            for embedding, its_sums in zip(self._embeddings, sums, strict=True):
+            for embedding, its_sums in zip(used, sums, strict=True):
                 embedding.observe(its_sums)
             self._losses.mul_(ERROR_MEMORY).add_(losses)
             rules = self._rules._replace(rate=self._rules.rate * rate)

@@ -16,12 +16,12 @@ from gaedist.models import Head, Layout, Model, SolvedHead, Task, TrainedHead, b
 from gaedist.ops import Edges, Key
 from gaedist.parallel.group import Group
 from gaedist.runs import baseline_stage
-from gaedist.sampling import BlockSampler, HopSampler, own_users, sweep
+from gaedist.sampling import BlockSampler, HopSampler, KeySampler, own_users, sweep
 from gaedist.storage import Place
 from gaedist.training.checkpoints import Checkpoints, Stage
 from gaedist.training.loop import Loop
 from gaedist.training.schedule import Schedule
-from gaedist.training.settings import RunConfig
+from gaedist.training.settings import RunConfig, TrainSettings
 
 
 def fit(data: Place, config: RunConfig, has_new_test: bool, group: Group) -> dict[str, Any]:
@@ -73,7 +73,7 @@ class Plan:
         final = {name.removesuffix("-refit"): stage.weights for name, stage in stages.items()}
         own = {name: stage for name, stage in stages.items() if not name.endswith("-baseline")}
         seconds = sum(stage.seconds for stage in own.values())
-        edges = self.graph.train_edges * sum(stage.epochs for stage in own.values())
+        edges = self.graph.train_edges * sum(each.epochs for each in own.values() if not each.is_pretraining)
         return {
             "config": self.config.model_dump(),
             "weights": {name: weights.model_dump() for name, weights in final.items() if weights},
@@ -100,30 +100,64 @@ class Plan:
             repeats: An earlier stage to train as long as, on the validation edges too.
             pause_epoch: Where to leave the stage unfinished, as ``Loop.run`` does.
         """
-        stage, key = self.checkpoints.stages.setdefault(name, Stage()), Key.of(self.config.seed, task)
-        head = model.build(
-            task, Layout(self.graph, self.group, self.config.tables, repeats is not None), key.bits
-        )
-        if stage.done and stage.weights:
-            self.checkpoints.snapshots.load(stage.weights, head)
+        stages, key = self.checkpoints.stages, Key.of(self.config.seed, task)
+        layout = Layout(self.graph, self.group, self.config.tables, repeats is not None)
+        head = model.build(task, layout, key.bits)
+        if name in stages and self._restore(stages[name], head):
             return head
         for table, embedding in head.embeddings().items():
             embedding.initialise(key.then(table))
+        if isinstance(head, TrainedHead) and name not in stages:
+            self._pretrain(name, head, key, all_edges=repeats is not None)
+        stage = stages.setdefault(name, Stage())
         if isinstance(head, TrainedHead):
             if not self._loop(name, head, stage, key, repeats).run(stage, pause_epoch):
                 return head
         elif isinstance(head, SolvedHead):
             self._solve(model.name, head, stage, all_edges=repeats is not None)
+        self._finish(name, stage, head)
+        return head
+
+    def _restore(self, stage: Stage, head: Head) -> bool:
+        """Returns whether the stage is done. If so, the head gets any weights that it has kept."""
+        if stage.done and stage.weights:
+            self.checkpoints.snapshots.load(stage.weights, head)
+        return stage.done
+
+    def _finish(self, name: str, stage: Stage, head: Head) -> None:
+        for earlier in self.checkpoints.stages.values():
+            if earlier.is_pretraining:  # this stage's weights replace them
+                earlier.weights = None
         stage.weights = stage.weights or self.checkpoints.snapshots.save(name, head)
         stage.done, stage.resume_from = True, None
         self.checkpoints.commit()
-        return head
+
+    def _pretrain(self, head_name: str, head: TrainedHead, key: Key, all_edges: bool) -> None:
+        settings = self._settings(head)
+        for label, steps in head.pretraining().items():
+            name, schedule = f"{head_name}-{label}", Schedule.fixed(steps)
+            stage = self.checkpoints.stages.setdefault(name, Stage(is_pretraining=True, schedule=schedule))
+            if not self._restore(stage, head):
+                sampler = KeySampler(*self._blocks(head, key.then(label), all_edges))
+                head.begin(sampler, label, is_resumed=stage.step > 0)
+                Loop(name, head, sampler, settings.lr, dict, self.checkpoints).run(stage)
+                self._finish(name, stage, head)
+
+    def _settings(self, head: TrainedHead) -> TrainSettings:
+        return self.config.train.for_ranking() if head.task == "ranking" else self.config.train
+
+    def _blocks(
+        self, head: TrainedHead, key: Key, all_edges: bool
+    ) -> tuple[Graph, Group, Key, int, float, int, bool]:
+        """The arguments that all samplers take."""
+        steps = self._settings(head).steps_per_epoch(self.graph)
+        return self.graph, self.group, key, steps, head.asked_share, head.fanout, all_edges
 
     def _loop(self, name: str, head: TrainedHead, stage: Stage, key: Key, repeats: Stage | None) -> Loop:
-        settings = self.config.train.for_ranking() if head.task == "ranking" else self.config.train
-        steps, relation = settings.steps_per_epoch(self.graph), self.graph.relation
-        blocks = self.graph, self.group, key, steps, head.asked_share, head.fanout, repeats is not None
+        settings, blocks = self._settings(head), self._blocks(head, key, all_edges=repeats is not None)
         sampler = HopSampler(*blocks, reach=head.reach) if head.reach else BlockSampler(*blocks)
+        steps, relation = sampler.steps_per_epoch, self.graph.relation
+        head.begin(sampler, None, is_resumed=stage.step > 0)
         if repeats:
             settings = settings.model_copy(update={"epochs": repeats.best_epoch or repeats.epochs})
         stage.schedule = stage.schedule or Schedule.of(settings, steps, can_validate=relation.valid_edges > 0)

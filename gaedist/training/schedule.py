@@ -33,6 +33,10 @@ class Schedule(BaseModel):
             patience=settings.patience if stops_early else None,
         )
 
+    @classmethod
+    def fixed(cls, steps: int) -> "Schedule":
+        return cls(end=steps, steps_per_check=FEWEST_STEPS_PER_CHECK, patience=None)
+
     def rate(self, step: int) -> float:
         """As a share of the full learning rate."""
         return min((self.end + 1 - step) / (self.end * (1 - STEADY_SHARE)), 1)

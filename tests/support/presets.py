@@ -9,10 +9,26 @@ from tests.support.data import QUICK
 
 NAMES = [model["name"] for model in gaedist.models()["models"]]
 NEED_RATINGS = {
+    *("ssmdae", "dcr_smdae", "autosvd", "autosvdpp", "svdpp", "pmf"),
     "biases",
     "gcmc",
 }
 SMALL = {
+    "ssmdae": {
+        "model.hidden": [8, 7],
+        "model.pretrain_steps": 2,
+        "model.batch_nodes": 50,
+        "model.fanout": 16,
+    },
+    "dcr_smdae": {
+        "model.hidden": [],
+        "model.pretrain_steps": 2,
+        "model.user_codes": True,
+        "model.biases": True,
+    },
+    "ctr": {"model.topic_passes": 3},
+    "autosvd": {"model.pretrain_steps": 5},
+    "autosvdpp": {"model.pretrain_steps": 2},
     "gcmc": {"model.hidden": 20, "model.fanout": 8},
 }
 """What a preset needs beside ``QUICK``, to be quick and to use all its parts."""

@@ -4,14 +4,24 @@ from gaedist.config import suggest
 from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.models.heads import Task
+from gaedist.models.presets.autosvd import Autosvd, Autosvdpp
 from gaedist.models.presets.base import Model
+from gaedist.models.presets.ctr import Ctr
 from gaedist.models.presets.gcmc import Gcmc
-from gaedist.models.presets.plain import BiasesModel, Mf, PopularityModel
+from gaedist.models.presets.plain import BiasesModel, Mf, Pmf, PopularityModel, Svdpp
 from gaedist.models.presets.resgae import Resgae
+from gaedist.models.presets.ssmdae import DcrSmdae, Ssmdae
 
 _ALL: list[type[Model]] = [
     Resgae,
     Gcmc,
+    Ssmdae,
+    DcrSmdae,
+    Ctr,
+    Autosvd,
+    Autosvdpp,
+    Svdpp,
+    Pmf,
     Mf,
     BiasesModel,
     PopularityModel,

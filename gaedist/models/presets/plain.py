@@ -1,12 +1,15 @@
 """The plain models that others are judged by."""
 
-from typing import ClassVar, Self
+from typing import ClassVar, Literal, Self, TypeVar
 
 from gaedist.graph import Graph
 from gaedist.models.embedding import Embedding, Layout, Prior
-from gaedist.models.encoders import Constant, Lookup, MeanError
-from gaedist.models.heads import Biases, EventHead, Head, Popularity, RatingHead, Task
+from gaedist.models.encoders import Constant, Lookup, LookupWithHistory, MeanError, Pooled
+from gaedist.models.heads import Biases, EventHead, Head, HistoryHead, Popularity, RatingHead, Task
 from gaedist.models.presets.base import Model
+from gaedist.sampling import SIDES, Side
+
+Rows = TypeVar("Rows", bound=Embedding)
 
 
 class Mf(Model):
@@ -25,23 +28,55 @@ class Mf(Model):
         return ["rating" if graph.scale else "ranking"]
 
     def head(self, task: Task, layout: Layout) -> Head:
-        assert self.k and self.l2
-        prior, rates = Prior(self.l2), task == "rating"
-        items = Embedding(
-            layout, layout.graph.items.count, self.k, ["one", "bias"] if rates else [], prior, 0.1
+        assert self.l2
+        users, items = (self._rows(Embedding, layout, side, self.l2) for side in SIDES)
+        return (RatingHead if task == "rating" else EventHead)(Lookup(users), items, asked_share=1, fanout=0)
+
+    def _has_biases(self) -> bool:
+        return True
+
+    def _rows(self, kind: type[Rows], layout: Layout, side: Side, strength: float) -> Rows:
+        assert self.k
+        extra: list[Literal["one", "bias"]] = (
+            ["one", "bias"] if layout.graph.scale and self._has_biases() else []
         )
+        nodes, prior = getattr(layout.graph, side).count, Prior(strength)
+        if side == "items":
+            return kind(layout, nodes, self.k, extra, prior)
         # A user's row has few updates, so it takes longer strides.
-        users = Embedding(
-            layout,
-            layout.graph.users.count,
-            self.k,
-            ["bias", "one"] if rates else [],
-            prior,
-            0.1,
-            rate=8,
-            meets_every_batch=False,
-        )
-        return (RatingHead if rates else EventHead)(Lookup(users), items, asked_share=1, fanout=0)
+        return kind(layout, nodes, self.k, extra[::-1], prior, rate=8, meets_every_batch=False)
+
+
+class Pmf(Mf):
+    summary = "Probabilistic matrix factorisation: the mean rating plus a product of factors, without biases"
+
+    name: str = "pmf"
+
+    def resolved(self, graph: Graph) -> Self:
+        self._need_ratings(graph)
+        return super().resolved(graph)
+
+    def _has_biases(self) -> bool:
+        return False
+
+
+class Svdpp(Mf):
+    summary = "SVD++: matrix factorisation with biases, whose user also pools rows of the items rated"
+
+    name: str = "svdpp"
+
+    def resolved(self, graph: Graph) -> Self:
+        self._need_ratings(graph)
+        return super().resolved(graph)
+
+    def head(self, task: Task, layout: Layout) -> Head:
+        assert self.l2
+        return HistoryHead(self._user(layout), self._rows(Embedding, layout, "items", self.l2), 1, fanout=0)
+
+    def _user(self, layout: Layout) -> Lookup:
+        assert self.k and self.l2
+        history = Embedding(layout, layout.graph.items.count, self.k, (), Prior(self.l2), scale=0.01)
+        return LookupWithHistory(self._rows(Embedding, layout, "users", self.l2), Pooled(history))
 
 
 class BiasesModel(Model):

@@ -31,5 +31,10 @@ class Segment:
             plan.fit_baseline("ranking")  # users without edges get its list
         head = plan.fit_head(self.task, plan.config.model, self.task, pause_epoch=self.pause_epoch)
         metrics = plan.evaluator.measure(head, scored_as, plan.validation.questions(scored_as == "ranking"))
-        stage = plan.checkpoints.stages[self.task]
-        return {"metrics": metrics, **stage.model_dump(include={"done", "epochs", "seconds", "checks"})}
+        stages = plan.checkpoints.stages
+        stage, pretraining = (
+            stages[self.task],
+            sum(each.seconds for each in stages.values() if each.is_pretraining),
+        )
+        figures = {"metrics": metrics, "seconds": stage.seconds + pretraining}
+        return figures | stage.model_dump(include={"done", "epochs", "checks"})
