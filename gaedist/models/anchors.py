@@ -6,7 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from gaedist.models.autoencoders import Stack
+from gaedist.models.autoencoders import Stack, Weights
 from gaedist.models.content import Content, OwnContent
 from gaedist.models.embedding import Embedding, Layout
 from gaedist.models.heads import EventHead, HistoryHead, RatingHead, TrainedHead
@@ -133,21 +133,28 @@ class Anchoring(TrainedHead):
     """Adds to another head the training of its ``Anchored`` tables' coders."""
 
     has_fixed_shapes = False
+    coder_interval = 4
+    """After pretraining, coders learn at one step in so many: such a step costs several plain ones."""
 
     def pretraining(self) -> dict[str, int]:
         return {
             stage: steps for each in self._anchored() for stage, steps in each.coder.pretraining().items()
         }
 
-    def begin(self, sampler: BlockSampler, pretraining: str | None, is_resumed: bool) -> None:
-        self._stage, self._share = pretraining, self.asked_share / sampler.steps_per_epoch
+    def begin(self, sampler: BlockSampler, pretraining: str | None, step: int) -> None:
+        self._stage, self._step, self._share = pretraining, step, self.asked_share / sampler.steps_per_epoch
+        self._interval = 1 if pretraining else self.coder_interval
         self._learners = [each for each in self._anchored() if pretraining or each.coder.follows_rows]
-        if not pretraining and not is_resumed:
-            for each in self._anchored():
+        for each in self.embeddings().values():
+            if isinstance(each, Weights):
+                each.interval = self._interval
+            elif isinstance(each, Anchored) and not pretraining and not step:
                 each.start(sampler.key.then("codes"))
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        losses = [each.coder_loss(batch.key.then(each.content.side), self._stage) for each in self._learners]
+        self._step += 1
+        learners = [] if self._step % self._interval else self._learners
+        losses = [each.coder_loss(batch.key.then(each.content.side), self._stage) for each in learners]
         if not losses:
             return super().loss(batch)
         objective, *errors = self._share * torch.stack(losses).sum(0)

@@ -40,6 +40,12 @@ class Fit(NamedTuple):
 class Weights(Embedding):
     """A matrix with a row for each input."""
 
+    interval = 1
+    """It learns at one step in so many, and counts only those."""
+
+    def update(self, step: int | Tensor) -> Tensor:
+        return super().update(step // self.interval)
+
     def prepare(self, rate: float | Tensor, share: float, error: Tensor) -> None:
         # An embedding's damping suits the gradients of ratings. It would drown these far smaller ones.
         super().prepare(rate, share, error)

@@ -81,8 +81,8 @@ class TrainedHead(Head):
         """The stages that come before the head's own, with their steps. Their batches have only a key."""
         return {}
 
-    def begin(self, sampler: BlockSampler, pretraining: str | None, is_resumed: bool) -> None:
-        """Get ready for a stage: one of ``pretraining``, or else the head's own."""
+    def begin(self, sampler: BlockSampler, pretraining: str | None, step: int) -> None:
+        """Get ready for a stage: one of ``pretraining``, or else the head's own. It has taken ``step`` steps."""
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The summed squared error, and what it would be if every score were 0."""

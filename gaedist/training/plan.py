@@ -139,7 +139,7 @@ class Plan:
             stage = self.checkpoints.stages.setdefault(name, Stage(is_pretraining=True, schedule=schedule))
             if not self._restore(stage, head):
                 sampler = KeySampler(*self._blocks(head, key.then(label), all_edges))
-                head.begin(sampler, label, is_resumed=stage.step > 0)
+                head.begin(sampler, label, stage.step)
                 Loop(name, head, sampler, settings.lr, dict, self.checkpoints).run(stage)
                 self._finish(name, stage, head)
 
@@ -157,7 +157,7 @@ class Plan:
         settings, blocks = self._settings(head), self._blocks(head, key, all_edges=repeats is not None)
         sampler = HopSampler(*blocks, reach=head.reach) if head.reach else BlockSampler(*blocks)
         steps, relation = sampler.steps_per_epoch, self.graph.relation
-        head.begin(sampler, None, is_resumed=stage.step > 0)
+        head.begin(sampler, None, stage.step)
         if repeats:
             settings = settings.model_copy(update={"epochs": repeats.best_epoch or repeats.epochs})
         stage.schedule = stage.schedule or Schedule.of(settings, steps, can_validate=relation.valid_edges > 0)
