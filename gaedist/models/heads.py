@@ -82,7 +82,7 @@ class TrainedHead(Head):
         return {}
 
     def begin(self, sampler: BlockSampler, pretraining: str | None, step: int) -> None:
-        """Get ready for a stage: one of ``pretraining``, or else the head's own. It has taken ``step`` steps."""
+        """Get ready to go on from ``step``, in a stage of ``pretraining`` or else in the head's own."""
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The summed squared error, and what it would be if every score were 0."""
