@@ -1,6 +1,6 @@
 """The kernels: the only code with one version per device."""
 
-from gaedist.ops.autograd import dots, pool, pool_errors, read_as_bfloat16, spread
+from gaedist.ops.autograd import dots, pool, pool_errors, read_as_bfloat16, rectified_dots, spread
 from gaedist.ops.backends import kernels, portions
 from gaedist.ops.cpu.jit import use_threads
 from gaedist.ops.cpu.sorting import copy_runs, hash_texts, stable_order
@@ -20,6 +20,7 @@ __all__ = [
     "pool_errors",
     "portions",
     "read_as_bfloat16",
+    "rectified_dots",
     "seeded",
     "spread",
     "stable_order",

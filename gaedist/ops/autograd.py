@@ -29,6 +29,11 @@ def pool_errors(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
     return _PoolErrors.apply(edges, codes, rows)
 
 
+def rectified_dots(edges: Edges, shifts: Tensor, codes: Tensor, rows: Tensor) -> Tensor:
+    """``dots`` with ``relu(the source's shift + the target's row)``: a perceptron on an edge's ends."""
+    return _RectifiedDots.apply(edges, shifts, codes, rows)
+
+
 def read_as_bfloat16(rows: Tensor) -> None:
     """From now on the kernels read these rows rounded to half their size. Sums and gradients stay float32."""
     rounded = rows.detach().bfloat16()
@@ -113,3 +118,15 @@ class _PoolErrors(torch.autograd.Function):
         errors, codes, rows = ctx.saved_tensors
         for_errors, for_codes = kernels(rows).hop(ctx.edges, None, upstream, ctx.read)
         return None, for_codes, _row_gradient(ctx.edges, [(errors, upstream), (for_errors, codes)], rows)
+
+
+class _RectifiedDots(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, edges: Edges, shifts: Tensor, codes: Tensor, rows: Tensor) -> Tensor:
+        ctx.edges = edges
+        ctx.save_for_backward(shifts, codes, rows)
+        return kernels(rows).rectified_dots(edges, shifts, codes, rows)
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        return None, *kernels(upstream).rectified_dots_gradients(ctx.edges, upstream, *ctx.saved_tensors)

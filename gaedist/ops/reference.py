@@ -30,6 +30,26 @@ def spread(edges: Edges, terms: list[tuple[Tensor, Tensor]], into: Tensor) -> No
         into.index_add_(0, edges.targets, weights[:, None] * codes[edges.owners])
 
 
+def rectified_dots(edges: Edges, shifts: Tensor, codes: Tensor, rows: Tensor) -> Tensor:
+    """For each edge, its source's code times ``relu(its source's shift + its target's row)``."""
+    owners = edges.owners
+    return (codes[owners] * (shifts[owners] + rows[edges.targets]).relu()).sum(1)
+
+
+def rectified_dots_gradients(
+    edges: Edges, upstream: Tensor, shifts: Tensor, codes: Tensor, rows: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """For ``shifts``, ``codes`` and ``rows``."""
+    owners = edges.owners
+    hidden = (shifts[owners] + rows[edges.targets]).relu_()
+    for_hidden = upstream[:, None] * codes[owners] * (hidden > 0)
+    return (
+        torch.zeros_like(shifts).index_add_(0, owners, for_hidden),
+        torch.zeros_like(codes).index_add_(0, owners, upstream[:, None] * hidden),
+        torch.zeros_like(rows).index_add_(0, edges.targets, for_hidden),
+    )
+
+
 def divide(edges: Edges, hidden: Tensor, bounds: Tensor, key: Key) -> tuple[Edges, Edges]:
     """Deal the edges that are not ``hidden`` into two disjoint sets, by a hash of their ends.
 

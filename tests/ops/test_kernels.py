@@ -25,6 +25,7 @@ PLAIN = {
         lambda e, codes, rows: reference.hop(e, e.values, codes, rows)[1],
         ["codes", "rows"],
     ),
+    "rectified_dots": (ops.rectified_dots, reference.rectified_dots, ["codes", "codes", "rows"]),
     "spread": (
         lambda e, weights, codes: ops.spread(e, weights, codes, TARGETS),
         lambda e, w, codes: torch.zeros(TARGETS, codes.shape[1]).index_add(
@@ -54,6 +55,20 @@ def test_values_and_gradients_match_pytorch(name, degrees, width, seed, has_grad
         return value, *(each.grad for each in inputs)
 
     assert_close(result(ours), result(theirs), atol=2e-4, rtol=1e-4)
+
+
+@given(degrees, widths, seeds)
+def test_the_references_rectified_gradients_match(degrees, width, seed):
+    edges, _ = random_edges(degrees, TARGETS, seed), torch.manual_seed(seed)
+    inputs = (
+        torch.randn(len(edges.targets)),
+        *torch.randn(2, len(degrees), width),
+        torch.randn(TARGETS, width),
+    )
+
+    ours, theirs = (each.rectified_dots_gradients(edges, *inputs) for each in (cpu, reference))
+
+    assert_close(ours, theirs, atol=2e-4, rtol=1e-4)
 
 
 def test_a_hand_computed_hop():

@@ -1,5 +1,6 @@
 """The kernels in Numba: threaded, vectorised, and compiled once per machine."""
 
+from gaedist.ops.cpu.attention import rectified_dots, rectified_dots_gradients
 from gaedist.ops.cpu.edges import distinct, divide, keep_best, order
 from gaedist.ops.cpu.messages import dots, hop, pool, spread
 from gaedist.ops.cpu.neighbours import beyond_first, sample, transpose, unasked, uniform
@@ -15,6 +16,8 @@ __all__ = [
     "keep_best",
     "order",
     "pool",
+    "rectified_dots",
+    "rectified_dots_gradients",
     "sample",
     "spread",
     "transpose",

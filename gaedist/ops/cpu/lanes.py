@@ -146,6 +146,17 @@ def signed(typing: Any, vector: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def where_positive(typing: Any, test: Any, chosen: Any) -> Any:
+    """``chosen``, lanes or a number, with zeros where ``test`` is 0 or less."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = _as_vector(context, builder, args[1], signature.args[1])
+        return builder.select(builder.fcmp_ordered("<=", args[0], _ZERO), _ZERO, vector)
+
+    return lanes(lanes, chosen), generate
+
+
+@intrinsic
 def any_above(typing: Any, vector: Any, bound: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         above = builder.fcmp_ordered(">", args[0], _repeat(builder, args[1]))

@@ -1,4 +1,4 @@
-"""The kernels in Triton. Sampling and top-N are left to PyTorch's own operators.
+"""The kernels in Triton. Sampling, attention and top-N are left to PyTorch's own operators.
 
 No Triton kernel waits for the device or has a shape that depends on data, so a step can be recorded and
 replayed. For that, edges may have spare room past their last offset; values there are 0, and so are ``dots``.
@@ -13,6 +13,8 @@ from gaedist.ops.reference import (
     divide,
     keep_best,
     order,
+    rectified_dots,
+    rectified_dots_gradients,
     sample,
     transpose,
     unasked,
@@ -30,6 +32,8 @@ __all__ = [
     "keep_best",
     "order",
     "pool",
+    "rectified_dots",
+    "rectified_dots_gradients",
     "sample",
     "spread",
     "transpose",
