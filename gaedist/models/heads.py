@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from gaedist.models.embedding import Embedding, Neighbours
 from gaedist.models.encoders import Evidence
+from gaedist.models.exports import Export
 from gaedist.ops import Edges, Key, dots, spread
-from gaedist.sampling import Batch, BlockSampler, Reach, runs_of
+from gaedist.sampling import Batch, Bipartite, BlockSampler, Reach, runs_of
 
 Task = Literal["rating", "ranking"]
 
@@ -50,6 +51,10 @@ class Head(nn.Module):
     def tile(self, codes: Tensor, rows: Tensor) -> Tensor:
         """The scores of all pairs of these users and items."""
         return codes @ rows.T
+
+    def exports(self, edges: Bipartite) -> Iterable[Export]:
+        """What it offers to ``gaedist export``. It was trained on ``edges``."""
+        return ()
 
     def embeddings(self) -> dict[str, Embedding]:
         return {name: part for name, part in self.named_modules() if isinstance(part, Embedding)}

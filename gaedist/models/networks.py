@@ -4,7 +4,7 @@ For inference the items' states after each layer are computed once, from all nei
 weights. A user's code then needs only that user's edges, as in every other head.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -86,47 +86,54 @@ class Network(nn.Module):
     @torch.no_grad()
     def refresh(self, sampler: HopSampler) -> None:
         """Compute the items' states, layer by layer."""
+        states, layer = self.item_states[-1], self.layers[-1]
+        assert isinstance(layer, Layer) and isinstance(states, Embedding)
+        self._fill(states, "items", layer, self.last_inputs(sampler), sampler)
+
+    @torch.no_grad()
+    def last_inputs(self, sampler: HopSampler) -> dict[Side, Embedding]:
+        """The states of all nodes before the last layer. The items' are stored on the way."""
         tables: dict[Side, Embedding] = {"users": self.users, "items": self.items}
-        for layer, item_states in zip(self.layers, self.item_states, strict=True):
+        for layer, item_states in zip(self.layers[:-1], self.item_states, strict=False):
             assert isinstance(layer, Layer) and isinstance(item_states, Embedding)
-            following: dict[Side, Embedding] = {"items": item_states}
-            if layer is not self.layers[-1]:
-                following["users"] = self._states("users", layer)
+            following: dict[Side, Embedding] = {"items": item_states, "users": self._states("users", layer)}
             for side, states in following.items():
                 self._fill(states, side, layer, tables, sampler)
             tables = following
+        return tables
+
+    def sweep(self, side: Side, inputs: dict[Side, Embedding], sampler: HopSampler) -> Iterator[Messages]:
+        """This worker's nodes, run after run, with all their neighbours. All workers get as many runs."""
+        owned, device = inputs[side].table.owned, sampler.group.device
+        degrees = sampler.bipartite[side].degrees[owned.start : owned.stop].cpu().numpy()
+        runs = runs_of(degrees + 1, portions(device).window_edges // 4)
+        for begin, end in sampler.group.in_step(runs, (0, 0)):
+            nodes = torch.arange(owned.start + begin, owned.start + end, device=device)
+            yield self._messages(side, sampler.whole_hop(side, nodes), inputs)
 
     def _fill(
         self, states: Embedding, side: Side, layer: Layer, inputs: dict[Side, Embedding], sampler: HopSampler
     ) -> None:
-        table, device = states.table, sampler.group.device
-        first, last = table.owned.start, min(table.owned.stop, states.nodes)
-        degrees = sampler.bipartite[side].degrees[first:last].cpu().numpy()
-        for begin, end in table.group.in_step(
-            runs_of(degrees + 1, portions(device).window_edges // 4), (0, 0)
-        ):
-            hop = sampler.whole_hop(side, torch.arange(first + begin, first + end, device=device))
-            table.values[begin:end] = self._apply_layer(layer, side, hop, inputs)
+        table = states.table
+        for messages in self.sweep(side, inputs, sampler):
+            hop = messages.hop
+            table.values[hop.edges.sources - table.owned.start] = layer(messages)
         # The last row, for unknown nodes, is that of a node without edges.
         nobody = hop.edges.span(0, 0)._replace(
             sources=hop.degrees.new_full((1,), states.nodes), offsets=hop.degrees.new_zeros(2)
         )
-        row = self._apply_layer(
-            layer,
-            side,
-            Hop(nobody, nobody.sources, nobody.targets, nobody.degrees, hop.other_degrees),
-            inputs,
-        )
+        alone = Hop(nobody, nobody.sources, nobody.targets, nobody.degrees, hop.other_degrees)
+        row = layer(self._messages(side, alone, inputs))
         if states.nodes in table.owned:
             table.values[-1:] = row
         table.changed()
 
-    def _apply_layer(self, layer: Layer, side: Side, hop: Hop, inputs: dict[Side, Embedding]) -> Tensor:
+    def _messages(self, side: Side, hop: Hop, inputs: dict[Side, Embedding]) -> Messages:
         (own_rows, (own,)), (other_rows, (others,)) = (
             inputs[side](None, hop.own),
             inputs[OTHER[side]](None, hop.others),
         )
-        return layer(Messages(side, hop._replace(own=own, others=others), own_rows, other_rows, None))
+        return Messages(side, hop._replace(own=own, others=others), own_rows, other_rows, None)
 
     def _states(self, side: Side, layer: Layer) -> Embedding:
         return Embedding(self.layout, getattr(self.layout.graph, side).count, layer.width, scale=0, rate=0)

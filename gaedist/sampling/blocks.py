@@ -31,6 +31,15 @@ class Hop(NamedTuple):
     degrees: torch.Tensor  # of the sources, in the whole training graph
     other_degrees: torch.Tensor  # of all nodes of the other side
 
+    def thinned(self, fanout: int, key: Key) -> "Hop":
+        """With a uniform sample of each source's edges."""
+        everyone = torch.arange(len(self.own), device=self.own.device)
+        edges, linked = (
+            kernels(everyone).sample(self.edges._replace(targets=targets), everyone, fanout, key)
+            for targets in (self.edges.targets, self.others)
+        )
+        return self._replace(edges=edges, others=linked.targets)
+
 
 class Batch(NamedTuple):
     """The two sets have the same users and share no edge, so no target can reach its own prediction."""

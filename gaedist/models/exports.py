@@ -1,0 +1,14 @@
+"""The tables that a head offers to ``gaedist export``."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from torch import Tensor
+
+Columns = dict[str, Tensor]
+"""Of equal length. Those named ``user`` and ``item`` hold global rows, and are written as raw ids."""
+
+
+class Export(NamedTuple):
+    name: str
+    parts: Iterable[Columns]  # this worker's; every worker has as many, and at least one
