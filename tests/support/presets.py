@@ -12,6 +12,7 @@ NEED_RATINGS = {
     *("ssmdae", "dcr_smdae", "autosvd", "autosvdpp", "svdpp", "pmf"),
     "biases",
     "gcmc",
+    "mccf",
 }
 SMALL = {
     "ssmdae": {
@@ -30,6 +31,7 @@ SMALL = {
     "autosvd": {"model.pretrain_steps": 5},
     "autosvdpp": {"model.pretrain_steps": 2},
     "gcmc": {"model.hidden": 20, "model.fanout": 8},
+    "mccf": {"model.components": 2, "model.fanout": 8, "model.hidden": 8, "model.dropout": 0.1},
 }
 """What a preset needs beside ``QUICK``, to be quick and to use all its parts."""
 CASES = [

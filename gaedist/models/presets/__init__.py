@@ -8,6 +8,7 @@ from gaedist.models.presets.autosvd import Autosvd, Autosvdpp
 from gaedist.models.presets.base import Model
 from gaedist.models.presets.ctr import Ctr
 from gaedist.models.presets.gcmc import Gcmc
+from gaedist.models.presets.mccf import Mccf
 from gaedist.models.presets.plain import BiasesModel, Mf, Pmf, PopularityModel, Svdpp
 from gaedist.models.presets.resgae import Resgae
 from gaedist.models.presets.ssmdae import DcrSmdae, Ssmdae
@@ -15,6 +16,7 @@ from gaedist.models.presets.ssmdae import DcrSmdae, Ssmdae
 _ALL: list[type[Model]] = [
     Resgae,
     Gcmc,
+    Mccf,
     Ssmdae,
     DcrSmdae,
     Ctr,
