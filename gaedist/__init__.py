@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gaedist import models
     from gaedist.api.demo import demo
     from gaedist.api.graphs import inspect, prepare
+    from gaedist.api.hetero import to_hetero_data
     from gaedist.api.serving import evaluate, predict, recommend
     from gaedist.api.submit import submit
     from gaedist.api.train import train
@@ -26,6 +27,7 @@ __all__ = [
     "prepare",
     "recommend",
     "submit",
+    "to_hetero_data",
     "train",
     "tune",
 ]
@@ -36,6 +38,7 @@ _MODULES = {
     "evaluate": "serving",
     "predict": "serving",
     "recommend": "serving",
+    "to_hetero_data": "hetero",
 }
 
 

@@ -7,12 +7,12 @@ from gaedist.api.compute import runner_for
 from gaedist.api.memory import training_memory
 from gaedist.api.options import GraphOptions, resources_of
 from gaedist.api.settings import Assignments, Config
-from gaedist.api.training_data import StoredGraph, TrainingData, as_folder, stored_graph
+from gaedist.api.training_data import TrainingData, graph_in
 from gaedist.config import flatten
 from gaedist.graph import Graph
 from gaedist.graph.statistics import statistics
 from gaedist.ingest import Data
-from gaedist.runs import Run
+from gaedist.models.user_code import model_settings
 from gaedist.storage import PathLike, place
 from gaedist.storage.outputs import Output
 from gaedist.training.settings import RunConfig
@@ -50,13 +50,8 @@ def inspect(
 ) -> dict[str, Any]:
     """Describe files, a stored graph or a run's graph, and the memory that training will need."""
     resources = resources_of(options, GraphOptions)
-    if (folder := as_folder(data)) and (folder / "run.json").is_file():
-        run = Run.open(folder)
-        stored: StoredGraph | None = StoredGraph(run.graph().folder, run.manifest["identity"])
-    else:
-        stored = stored_graph(data)
-    source = TrainingData(data, options, stored)
-    settings = RunConfig.of(*source.settings(config, set, **{"model.name": model}).rest)
+    source = TrainingData(data, options, stored := graph_in(data))
+    settings = RunConfig.of(*source.settings(config, set, **model_settings(model)).rest)
 
     def describe(graph: Graph) -> dict[str, Any]:
         memory = training_memory(graph, settings, resources.workers)

@@ -11,6 +11,7 @@ from gaedist.errors import UserError
 from gaedist.graph import Part, Recipe, Split, SplitSettings, build
 from gaedist.graph.format import test_file
 from gaedist.ingest import Data, ReadOptions, Source, open_sources, read_rows, unpack, write_table
+from gaedist.ingest.hetero import is_hetero_data, tables_of
 from gaedist.ingest.side import SideData, SideOptions, open_side
 from gaedist.parallel.runner import Runner
 from gaedist.storage import Place
@@ -35,7 +36,7 @@ class Inputs:
         """Find the files, their formats and their columns. Without ``data``, only the options' files."""
         reading, files = reading_of(options), given(options, FileOptions)
         if data is not None:
-            brought = unpack(data, scratch, reading)._asdict()
+            brought = (tables_of(data) if is_hetero_data(data) else unpack(data, scratch, reading))._asdict()
             # A split that the user asks for wins over the one that came with the download.
             replaced = {"test": split.test_share, "valid": split.method}
             files = {name: each for name, each in brought.items() if not replaced.get(name)} | files

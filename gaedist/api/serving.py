@@ -1,4 +1,7 @@
-"""``evaluate``, ``predict`` and ``recommend``."""
+"""``evaluate``, ``predict`` and ``recommend``.
+
+Their ``model`` is for a run that was trained with ``file.py:Class``, and names that class again.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -27,11 +30,14 @@ Result = Any
 """An Arrow table; or, if that was written to ``out``, a dict with the file's name and some counts."""
 
 
-def evaluate(run: PathLike, data: Data | None = None, **options: Unpack[ScoringOptions]) -> dict[str, Any]:
+def evaluate(
+    run: PathLike, data: Data | None = None, *, model: str | None = None, **options: Unpack[ScoringOptions]
+) -> dict[str, Any]:
     """Score a run on held-out pairs, beside the baselines. Without ``data``, repeat its training report."""
     opened, resources = Run.open(place(run)), resources_of(options, ScoringOptions)
     if data is None:
         return opened.report()
+    opened = opened.to_serve(model)
     with _sources(data, reading_of(options)) as sources:
         files = [file for source in sources for file in source.files]
         with runner_for(resources, [opened.data, *files], None) as runner:
@@ -40,10 +46,15 @@ def evaluate(run: PathLike, data: Data | None = None, **options: Unpack[ScoringO
 
 
 def predict(
-    run: PathLike, pairs: Data, out: PathLike | None = None, **options: Unpack[ScoringOptions]
+    run: PathLike,
+    pairs: Data,
+    out: PathLike | None = None,
+    *,
+    model: str | None = None,
+    **options: Unpack[ScoringOptions],
 ) -> Result:
     """Give ``user, item, prediction`` for each pair, in order. An unknown id counts as an average one."""
-    opened, resources = Run.open(place(run)), resources_of(options, ScoringOptions)
+    opened, resources = Run.open(place(run)).to_serve(model), resources_of(options, ScoringOptions)
     reading = reading_of(options)
     unused = dict.fromkeys(["rating", "count", "event", "text", *([] if reading.since else ["time"])], "")
     with _sources(pairs, reading.model_copy(update={"columns": unused | reading.columns})) as sources:
@@ -58,6 +69,7 @@ def recommend(
     all: bool = False,
     n: int = 20,
     out: PathLike | None = None,
+    model: str | None = None,
     **compute: Unpack[ComputeOptions],
 ) -> Result:
     """Give ``user, rank, item, score`` for the ``n`` best unseen items. Unknown users get popular ones."""
@@ -65,7 +77,7 @@ def recommend(
         raise UserError("Say whom to recommend to: give either --user ID or --all.")
     if not 1 <= n <= LONGEST_LIST:
         raise UserError(f"-n must lie between 1 and {LONGEST_LIST:,}, but is {n}.")
-    opened = Run.open(place(run))
+    opened = Run.open(place(run)).to_serve(model)
     users = None if user is None else _as_ids(user, opened.graph().users.type)
     return _answer(partial(recommend_items, opened, users, n), [opened.data], out, compute_of(compute))
 

@@ -14,6 +14,7 @@ from gaedist import progress
 from gaedist.api.options import NO_FILE, FileOptions, GraphOptions, spelt
 from gaedist.api.settings import config_bytes
 from gaedist.errors import UserError
+from gaedist.models.user_code import file_and_class, names_code
 from gaedist.storage import LocalPlace, place, s3_environment
 
 _SHARED = {spelt(name): kind for name, kind in GraphOptions.__annotations__.items()}
@@ -22,7 +23,7 @@ FLAGS = {"--all", "--json", "--overwrite", "--refit", "--help", "-h"} | {
 }
 """The options that take no value."""
 FILE_OPTIONS = {spelt(name) for name in FileOptions.__annotations__}
-PATH_OPTIONS = {"--out", "--config", *FILE_OPTIONS}
+PATH_OPTIONS = {"--out", "--config", "--model", *FILE_OPTIONS}
 
 
 def submit(
@@ -72,13 +73,16 @@ def submit(
 
 
 def for_cluster(command: Sequence[str], files: Path, shared_disk: bool) -> list[str]:
-    """The command with paths that the cluster can see. A local config is copied into ``files``."""
+    """The command with paths that the cluster can see. A local config or model is copied into ``files``."""
     if not command or command[0] == "submit":
         raise UserError(
             "Give the command to run after '--', as in: gaedist submit --address URL -- train ..."
         )
     words = [part for word in command for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for position, option in _paths(words):
+        if option == "--model":
+            words[position] = _sent_along(words[position], files)
+            continue
         path = place(words[position])
         if not isinstance(path, LocalPlace) or (
             option in FILE_OPTIONS and words[position].lower() == NO_FILE
@@ -95,6 +99,18 @@ def for_cluster(command: Sequence[str], files: Path, shared_disk: bool) -> list[
                 "or add --shared-disk if all nodes share this file system."
             )
     return words
+
+
+def _sent_along(model: str, files: Path) -> str:
+    if not names_code(model):
+        return model
+    file, class_name = file_and_class(model)
+    if not isinstance(file, LocalPlace):
+        return model
+    # In a folder of its own, where the job cannot import it in place of a library with the same name.
+    (files / "model").mkdir(exist_ok=True)
+    (files / "model" / file.name).write_bytes(file.read_bytes())
+    return f"model/{file.name}:{class_name}"
 
 
 def _paths(words: Sequence[str]) -> Iterator[tuple[int, str | None]]:

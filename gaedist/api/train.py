@@ -10,6 +10,7 @@ from gaedist.api.settings import Assignments, Config
 from gaedist.api.training_data import TrainingData, settings_in, stored_graph
 from gaedist.config import as_yaml, merge
 from gaedist.ingest import Data
+from gaedist.models.user_code import model_settings
 from gaedist.reports import run_report
 from gaedist.runs import Run
 from gaedist.storage import PathLike, Place, place
@@ -34,7 +35,7 @@ def train(
     Args:
         data: Files, folders or tables in memory, or the folder that ``prepare`` wrote.
         out: The run's folder.
-        model: A preset's name; see ``models``.
+        model: A preset's name (see ``models``), or a PyG module as ``file.py:Class``.
         config: A YAML file of settings, or its content.
         set: Single settings, which win over ``config``.
         refit: Train once more, on the validation edges too.
@@ -42,7 +43,9 @@ def train(
         options: How to read and split the data, its side files, and the workers.
     """
     resources, source = resources_of(options, GraphOptions), TrainingData(data, options, stored_graph(data))
-    settings = RunConfig.of(*source.settings(config, set, **{"model.name": model, "train.refit": refit}).rest)
+    settings = RunConfig.of(
+        *source.settings(config, set, **model_settings(model) | {"train.refit": refit}).rest
+    )
     with Output(place(out), "run", overwrite).held() as output:
         identity = source.open(output.scratch, settings.split) | settings.identity()
         if manifest := output.finished(identity):

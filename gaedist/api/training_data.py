@@ -14,6 +14,7 @@ from gaedist.graph.format import info_file, test_file
 from gaedist.ingest import Data
 from gaedist.ingest.side import SideOptions
 from gaedist.parallel.runner import Runner
+from gaedist.runs import Run
 from gaedist.storage import Place, place
 from gaedist.storage.outputs import UNFINISHED, read_manifest
 
@@ -88,6 +89,14 @@ def stored_graph(data: Data) -> StoredGraph | None:
         return None
     manifest = read_manifest(folder, "graph")
     return StoredGraph(folder / manifest["data"], manifest["identity"])
+
+
+def graph_in(data: Data) -> StoredGraph | None:
+    """Like ``stored_graph``, for a run's folder too."""
+    if (folder := as_folder(data)) and (folder / "run.json").is_file():
+        run = Run.open(folder)
+        return StoredGraph(run.graph().folder, run.manifest["identity"])
+    return stored_graph(data)
 
 
 def settings_in(identity: Mapping[str, Any], *sections: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from gaedist.api.training_data import TrainingData, copy_files, copy_graph, stor
 from gaedist.errors import UserError
 from gaedist.inference.metrics import as_cost
 from gaedist.ingest import Data, write_table
+from gaedist.models.user_code import model_settings
 from gaedist.parallel.runner import Compute, Runner
 from gaedist.reports import search_report
 from gaedist.storage import PathLike, Place, place
@@ -51,7 +52,7 @@ def tune(
     """
     resources, source = resources_of(options, GraphOptions), TrainingData(data, options, stored_graph(data))
     shorthands = {
-        "model.name": model,
+        **model_settings(model),
         "train.refit": refit,
         "search.metric": metric and metric.lower(),
         "search.trials": trials,

@@ -11,6 +11,7 @@ from gaedist.cli.options import (
     USUAL_BUILDING,
     USUAL_READING,
     Building,
+    Code,
     Config,
     Json,
     Overwrite,
@@ -58,7 +59,7 @@ def train(
     Args:
         data: Ratings files or folders, or a stored graph.
         out: The run's folder.
-        model: A preset; resgae by default. See 'gaedist models'.
+        model: A preset (see 'gaedist models'), or a PyG module as file.py:Class; resgae by default.
         refit: Train once more, on the validation edges too.
     """
     report = gaedist.train(
@@ -84,6 +85,7 @@ def recommend(
     all: bool = False,
     n: Annotated[int, Parameter(name="-n")] = 20,
     out: str | None = None,
+    model: Code = None,
     json: Json = False,
     workers: Workers = ONE_WORKER,
 ) -> None:
@@ -100,7 +102,7 @@ def recommend(
         raise UserError(
             "--all makes a list for every user. Name a file for them, such as --out lists.parquet."
         )
-    lists = gaedist.recommend(run, user, all=all, n=n, out=out, **workers.options())
+    lists = gaedist.recommend(run, user, all=all, n=n, out=out, model=model, **workers.options())
     show.result(
         *((lists, json, show.facts) if out else ({"recommendations": lists.to_pylist()}, json, show.lists))
     )
@@ -113,6 +115,7 @@ def predict(
     /,
     *,
     out: str,
+    model: Code = None,
     reading: Reading = USUAL_READING,
     json: Json = False,
     workers: Workers = ONE_WORKER,
@@ -124,7 +127,8 @@ def predict(
         pairs: A file or folder with user and item columns.
         out: A .parquet, .csv or .tsv file.
     """
-    show.result(gaedist.predict(run, pairs, out, **reading.options(), **workers.options()), json, show.facts)
+    written = gaedist.predict(run, pairs, out, model=model, **reading.options(), **workers.options())
+    show.result(written, json, show.facts)
 
 
 @app.command(sort_key=5)
@@ -133,6 +137,7 @@ def evaluate(
     file: str | None = None,
     /,
     *,
+    model: Code = None,
     reading: Reading = USUAL_READING,
     json: Json = False,
     workers: Workers = ONE_WORKER,
@@ -143,7 +148,8 @@ def evaluate(
         run: A finished run.
         file: The pairs. Without it, the training report is repeated.
     """
-    show.result(gaedist.evaluate(run, file, **reading.options(), **workers.options()), json, show.report)
+    report = gaedist.evaluate(run, file, model=model, **reading.options(), **workers.options())
+    show.result(report, json, show.report)
 
 
 @app.command(sort_key=6)
@@ -173,7 +179,7 @@ def tune(
         metric: rmse, mae, ndcg@20 or recall@20; by default rmse if there are ratings.
         trials: How many in all; 10 by default.
         minutes: How long to go on starting trials.
-        model: A preset; resgae by default.
+        model: A preset, or a PyG module as file.py:Class; resgae by default.
         refit: Train the winner once more, on the validation edges too.
         gpu_share: With --gpu, the share of a GPU that a one-worker trial takes.
     """
@@ -261,7 +267,7 @@ def submit(
     """Run a command as a job on a Ray cluster, and exit with its status.
 
     Args:
-        command: After '--', any other gaedist command. Its --config file is sent along.
+        command: After '--', any other gaedist command. Its --config and --model files are sent along.
         address: The cluster's dashboard, such as http://127.0.0.1:8265.
         detach: Return as soon as the job is submitted.
         shared_disk: Allow local paths, because all nodes see this machine's files.

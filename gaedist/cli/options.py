@@ -12,6 +12,7 @@ Overwrite = Annotated[
     bool, Parameter(help="Replace what another command wrote to --out, once this one succeeds.")
 ]
 Config = Annotated[str | None, Parameter(help="A YAML file of settings.")]
+Code = Annotated[str | None, Parameter(help="For a run of your own PyG module: its file.py:Class again.")]
 Set = Annotated[tuple[str, ...], Parameter(help="A setting as KEY=VALUE, such as model.k=64. Repeatable.")]
 
 

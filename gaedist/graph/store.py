@@ -65,7 +65,10 @@ class Graph:
 
     def column_in(self, partition: int, name: str) -> np.ndarray:
         """One stored column of a partition's edges, such as ``rating``."""
-        return self._partition(partition).columns[name]
+        return self.columns_in(partition)[name]
+
+    def columns_in(self, partition: int) -> dict[str, np.ndarray]:
+        return self._partition(partition).columns
 
     def item_degrees(self) -> np.ndarray:
         """Each item's number of training edges: int64 (items,). Held-out edges do not count."""

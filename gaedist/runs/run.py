@@ -1,11 +1,14 @@
 """A finished run, opened for reading."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gaedist.config import validate
+from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.models import Head, Layout, Model, Task, baselines, preset
+from gaedist.models.presets.custom import Custom
+from gaedist.models.user_code import UserCode, names_code
 from gaedist.parallel.group import Group
 from gaedist.parallel.table import TableSettings
 from gaedist.runs.snapshots import Snapshot, Snapshots
@@ -23,6 +26,7 @@ class Run:
 
     data: Place
     manifest: dict[str, Any]
+    code: UserCode | None = None
 
     @classmethod
     def open(cls, folder: Place) -> "Run":
@@ -35,7 +39,22 @@ class Run:
     @property
     def model(self) -> Model:
         settings = self.manifest["config"]["model"]
-        return validate(preset(settings["name"]), settings)
+        return validate(preset(settings["name"]), settings | ({"code": self.code} if self.code else {}))
+
+    def to_serve(self, model: str | None) -> "Run":
+        """With the user's code that it needs, if the option ``--model`` names that very code."""
+        stored = self.model
+        code = UserCode.read(model) if model and names_code(model) else None
+        if model and (code.class_name if code else model.lower()) != stored.name.rpartition(":")[2]:
+            raise UserError(f"--model is {model}, but this run's model is {stored.name}.")
+        if not isinstance(stored, Custom):
+            return self
+        if code and code.checksum != stored.code:
+            raise UserError(
+                f"{code.file_name} is not the file that this run was trained with: its SHA-256 is "
+                f"{code.checksum}, and not {stored.code}. Name that version of the file, or train again."
+            )
+        return replace(self, code=code or stored.named_code())
 
     def report(self) -> dict[str, Any]:
         """The metrics at the top are the test's if there was one, and else the validation's."""

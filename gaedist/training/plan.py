@@ -75,7 +75,7 @@ class Plan:
         seconds = sum(stage.seconds for stage in own.values())
         edges = self.graph.train_edges * sum(each.epochs for each in own.values() if not each.is_pretraining)
         return {
-            "config": self.config.model_dump(),
+            "config": self.config.model_dump(mode="json"),
             "weights": {name: weights.model_dump() for name, weights in final.items() if weights},
             "stages": {
                 name: stage.model_dump(include={"epochs", "seconds", "checks"}) for name, stage in own.items()

@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, create_m
 from gaedist.config import Settings, flatten, merge, validate
 from gaedist.graph import Graph, SplitSettings
 from gaedist.models import Model, preset
+from gaedist.models.user_code import names_code
 from gaedist.parallel.table import TableSettings
 
 DEFAULT_MODEL = "resgae"
@@ -64,7 +65,8 @@ class RunConfig(Settings):
             {"model.name" if key.lower() == "model" else key: value for key, value in flatten(layer)}
             for layer in layers
         ]
-        name = str(merge(*named).get("model", {}).get("name", DEFAULT_MODEL)).lower()
+        name = str(merge(*named).get("model", {}).get("name", DEFAULT_MODEL))
+        name = name if names_code(name) else name.lower()
         model = preset(name)
         return validate(_config_class(model), merge(model.defaults, *named, {"model.name": name}))
 
@@ -82,7 +84,9 @@ class RunConfig(Settings):
 
     def identity(self) -> dict[str, Any]:
         """The settings that shape the result. The others may change when a run is resumed."""
-        settings = flatten(self.model_dump(exclude={"checkpoints": True, "tables": {"placement"}}))
+        settings = flatten(
+            self.model_dump(mode="json", exclude={"checkpoints": True, "tables": {"placement"}})
+        )
         return dict(settings)
 
 

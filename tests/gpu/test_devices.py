@@ -22,7 +22,7 @@ def test_no_tensor_is_made_on_the_default_device(name, kind, small_rows, known, 
 
     with torch.device("meta"):
         gaedist.train(out=tmp_path, **inputs)
-        lists = gaedist.recommend(tmp_path, [0, "new"], n=3)
+        lists = gaedist.recommend(tmp_path, [0, "new"], n=3, model=inputs["model"])
 
     assert len(lists) == 6 and np.isfinite(lists["score"]).all()
 

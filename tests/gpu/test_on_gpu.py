@@ -36,8 +36,10 @@ def test_every_preset_gives_the_cpus_results_and_loads_on_both(
         gaedist.train(out=tmp_path / "gpu", **inputs, gpu=True), gaedist.train(out=tmp_path / "cpu", **inputs)
     )
     for run in (tmp_path / "gpu", tmp_path / "cpu"):
-        assert predictions(run, held_out, gpu=True) == pytest.approx(predictions(run, held_out), abs=1e-3)
-        lists = [gaedist.recommend(run, all=True, n=5, gpu=gpu).to_pandas() for gpu in (True, False)]
+        ways = [{"model": inputs["model"], "gpu": gpu} for gpu in (True, False)]
+        scores = [predictions(run, held_out, **way) for way in ways]
+        assert scores[0] == pytest.approx(scores[1], abs=1e-3)
+        lists = [gaedist.recommend(run, all=True, n=5, **way).to_pandas() for way in ways]
         assert (lists[0]["item"] == lists[1]["item"]).mean() > 0.99
 
 

@@ -9,7 +9,7 @@ import pytest
 import gaedist
 from gaedist.training.optimizer import Optimizer
 from tests.support.data import predictions, same_weights
-from tests.support.presets import CASES, NAMES, SMALL, inputs_for
+from tests.support.presets import CASES, NAMES, SMALL, inputs_for, model_of
 
 ALONE = pd.DataFrame({"user": [1000, 0], "item": [0, 1000], "rating": [3.0, 3.0]})
 """As validation pairs, they give the graph a user and an item without training edges."""
@@ -39,13 +39,13 @@ def test_a_run_that_is_stopped_and_resumed_equals_an_unbroken_one(case, tmp_path
         with suppress(KeyboardInterrupt):
             gaedist.train(out=tmp_path, **inputs)
 
-    assert same_weights(unbroken, tmp_path)
+    assert same_weights(unbroken, tmp_path, inputs["model"])
 
 
 def test_nodes_without_training_edges_get_finite_scores(case):
-    assert np.isfinite(
-        predictions(case[2], pd.DataFrame({"user": [1000, 1000, 1], "item": [1000, 1, 1000]}))
-    ).all()
+    pairs = pd.DataFrame({"user": [1000, 1000, 1], "item": [1000, 1, 1000]})
+
+    assert np.isfinite(predictions(case[2], pairs, model=case[0]["model"])).all()
 
 
 def test_unknown_ids_get_finite_predictions_that_are_nobody_elses(case):
@@ -53,16 +53,16 @@ def test_unknown_ids_get_finite_predictions_that_are_nobody_elses(case):
         {"user": ["new", "newer", "0", "0", "new"], "item": ["0", "0", "new", "newer", "new"]}
     )
 
-    scores = predictions(case[2], pairs)
+    scores = predictions(case[2], pairs, model=case[0]["model"])
 
     assert np.isfinite(scores).all()
     assert scores[0] == scores[1] and scores[2] == scores[3]
 
 
 def test_lists_hold_no_known_edge(case):
-    _, data, folder = case
+    inputs, data, folder = case
 
-    lists = gaedist.recommend(folder, all=True, n=10).to_pandas()
+    lists = gaedist.recommend(folder, all=True, n=10, model=inputs["model"]).to_pandas()
 
     assert set(lists["user"]) >= set(data["user"]) and (lists.groupby("user").size() == 10).all()
     assert lists.merge(data).empty
@@ -77,7 +77,8 @@ def test_two_workers_give_one_workers_results(case, placement, held_out, gloo_wo
         out=tmp_path, **inputs | {"set": inputs["set"] | {"tables.placement": placement}}, workers=2
     )
 
-    assert np.abs(predictions(tmp_path, held_out, workers=2) - predictions(alone, held_out)).max() < 1e-3
+    on_two = predictions(tmp_path, held_out, model=inputs["model"], workers=2)
+    assert np.abs(on_two - predictions(alone, held_out, model=inputs["model"])).max() < 1e-3
     assert report["ndcg@20"] == pytest.approx(gaedist.evaluate(alone)["ndcg@20"], abs=1e-3)
 
 
@@ -85,9 +86,9 @@ def test_two_workers_give_one_workers_results(case, placement, held_out, gloo_wo
 def test_three_ratings_are_enough(name, tmp_path):
     rows = pd.DataFrame({"user": ["a", "a", "b"], "item": ["x", "y", "x"], "rating": [1, 5, 3]})
 
-    gaedist.train(rows, tmp_path, model=name, set=SMALL.get(name, {}))
+    gaedist.train(rows, tmp_path, model=(model := model_of(name)), set=SMALL.get(name, {}))
 
-    assert gaedist.recommend(tmp_path, ["a", "b"]).select(["user", "item"]).to_pylist() == [
+    assert gaedist.recommend(tmp_path, ["a", "b"], model=model).select(["user", "item"]).to_pylist() == [
         {"user": "b", "item": "y"}
     ]
-    assert np.isfinite(predictions(tmp_path, rows)).all()
+    assert np.isfinite(predictions(tmp_path, rows, model=model)).all()

@@ -50,7 +50,7 @@ def test_the_config_travels_and_shared_paths_become_absolute(tmp_path, monkeypat
 
 
 def test_submit_knows_every_option_that_takes_no_value():
-    commands = [app[name] for name in gaedist.__all__ if name.islower() and name != "submit"]
+    commands = [app[name] for name in gaedist.__all__ if name in app and name != "submit"]
     arguments = [each for command in commands for each in command.assemble_argument_collection()]
 
     assert {each.name for each in arguments if each.hint is bool} | {"--help", "-h"} == FLAGS

@@ -14,6 +14,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import gaedist
 from gaedist.training.search.state import Search
 from tests.support.cluster import wait_for
+from tests.support.presets import EXAMPLE
 
 pytestmark = pytest.mark.ray
 
@@ -65,6 +66,17 @@ class TestOnTwoCpus:
 
         longer = gaedist.tune(known, tmp_path / "search", trials=5, set=SHORT | space)
         assert longer["trials"][:4] == search["trials"] and len(longer["trials"]) == 5
+
+    def test_a_users_module_reaches_the_trials_and_its_arguments_are_searched(
+        self, known, tmp_path, monkeypatch
+    ):
+        monkeypatch.chdir(EXAMPLE.parent)
+        settings = {"model.k": 6, "train.epochs": 2, "search.space.model.args.gain": [1.0, 30.0]}
+
+        search = gaedist.tune(known, tmp_path, model="layer.py:RatedMean", trials=2, set=settings)
+
+        assert len({trial["rmse"] for trial in search["trials"] if trial["status"] == "finished"}) == 2
+        assert len(gaedist.recommend(tmp_path / "best", 1, model="layer.py:RatedMean")) == 20
 
     def test_a_ranking_metric_tunes_the_ranking_head_alone(self, known, tmp_path):
         search = gaedist.tune(known, tmp_path, metric="NDCG@20", trials=3, set=SHORT)

@@ -47,8 +47,8 @@ def edges_of(graph):
     return table.sort_values(["user", "item"], ignore_index=True)
 
 
-def weights_of(folder):
-    run = Run.open(gaedist.storage.place(folder))
+def weights_of(folder, model=None):
+    run = Run.open(gaedist.storage.place(folder)).to_serve(model)
     graph, weights = run.graph(), {}
     for task in run.model.tasks(graph):
         head = run.head(task, graph, Group())
@@ -57,8 +57,8 @@ def weights_of(folder):
     return weights
 
 
-def same_weights(first, second):
-    first, second = weights_of(first), weights_of(second)
+def same_weights(first, second, model=None):
+    first, second = weights_of(first, model), weights_of(second, model)
     return first.keys() == second.keys() and all(torch.equal(first[name], second[name]) for name in first)
 
 

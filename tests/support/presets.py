@@ -1,5 +1,9 @@
 """Every preset with every kind of data that it takes. A new preset joins the suites over ``CASES``."""
 
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +11,19 @@ import gaedist
 from gaedist.models import preset
 from tests.support.data import QUICK
 
-NAMES = [model["name"] for model in gaedist.models()["models"]]
+NAMES = [model["name"] for model in gaedist.models()["models"]] + ["example"]
+"""The last is the module in docs/pyg.md."""
+PYG_PAGE = (Path(__file__).parents[2] / "docs/pyg.md").read_text()
+_folder = TemporaryDirectory()
+EXAMPLE = Path(_folder.name, "layer.py")
+EXAMPLE.write_text(re.search(r"```python\n(.*?)```", PYG_PAGE, re.DOTALL)[1])
+
+
+def model_of(name):
+    """The option ``model``."""
+    return f"{EXAMPLE}:RatedMean" if name == "example" else name
+
+
 NEED_RATINGS = {
     *("ssmdae", "dcr_smdae", "autosvd", "autosvdpp", "svdpp", "pmf"),
     "biases",
@@ -15,6 +31,7 @@ NEED_RATINGS = {
     "mccf",
 }
 SMALL = {
+    "example": {"model.fanout": [6, 3]},
     "ssmdae": {
         "model.hidden": [8, 7],
         "model.pretrain_steps": 2,
@@ -39,14 +56,15 @@ CASES = [
     for name in NAMES
     for kind in ("ratings", "clicks", "side data")
     if not (kind == "clicks" and name in NEED_RATINGS)
-    and (kind != "side data" or preset(name).uses_side_data)
+    and (name, kind) != ("example", "ratings")  # its case with side data has ratings
+    and (kind != "side data" or preset(model_of(name)).uses_side_data)
 ]
 
 
 def inputs_for(name, kind, ratings, settings=()):
     """The arguments of ``train``, but for its folder. Side data adds a user and an item without edges."""
     data = ratings[["user", "item"]] if kind == "clicks" else ratings
-    inputs = {"data": data, "model": name, "set": QUICK | SMALL.get(name, {}) | dict(settings)}
+    inputs = {"data": data, "model": model_of(name), "set": QUICK | SMALL.get(name, {}) | dict(settings)}
     return inputs | (side_data(ratings) if kind == "side data" else {})
 
 

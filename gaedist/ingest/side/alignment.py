@@ -13,7 +13,7 @@ import scipy
 
 from gaedist import progress
 from gaedist.errors import UserError
-from gaedist.ingest.side.encoding import Encoder, Sparse
+from gaedist.ingest.side.encoding import Encoder, Sparse, as_it_is
 from gaedist.ingest.side.files import TEXT, as_text, check_entries, is_present
 from gaedist.ingest.side.kinds import Field, field_of, with_blocks
 from gaedist.ingest.side.links import Links, link_matrix
@@ -148,7 +148,7 @@ class Aligned:
     def _encode(
         self, sheet: Sheet, fields: Sequence[Field], owners: np.ndarray, vocabulary: int
     ) -> list[Sparse]:
-        encode, parts, said = Encoder(owners, vocabulary), [], []
+        encode, parts, said = as_it_is if sheet.is_encoded else Encoder(owners, vocabulary), [], []
         for field in fields:
             self.counts["unreadable_cells"] += field.unreadable
             if field.kind != "ignored" and (part := encode(field)).nnz:

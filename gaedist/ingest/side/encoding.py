@@ -136,6 +136,14 @@ class Encoder:
         return matrix
 
 
+def as_it_is(field: Field) -> Sparse:
+    """For a matrix that is encoded already, and has a row for each node."""
+    matrix = scipy.sparse.csr_array(field.values)
+    matrix.sum_duplicates()
+    matrix.data = _finite(matrix.data, 0)
+    return matrix
+
+
 def _finite(values: np.ndarray, otherwise: float) -> np.ndarray:
     with np.errstate(over="ignore"):
         values = values.astype(np.float32)

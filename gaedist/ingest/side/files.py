@@ -34,6 +34,8 @@ class Matrix(NamedTuple):
     file: Place | None
     label: str
     values: Any  # (rows, columns)
+    ids: pa.Array | None = None  # distinct texts; by default a row's number is its id
+    is_encoded: bool = False  # whether it is stored as it is
 
     @classmethod
     def of(cls, file: Place | None, label: str, values: Any) -> Matrix:
@@ -53,6 +55,8 @@ class Matrix(NamedTuple):
         if self.file:
             return [{"size": self.file.size(), "checksum": self.file.checksum()}]
         values, digest = self.values, hashlib.sha256()
+        if self.ids is not None:
+            digest.update(json.dumps([self.is_encoded, self.ids.to_pylist()]).encode())
         is_dense = isinstance(values, np.ndarray)
         for array in [values] if is_dense else [values.indptr, values.indices, values.data]:
             digest.update(np.ascontiguousarray(array).data)
@@ -63,6 +67,9 @@ def open_files(data: Any, scratch: Place) -> Iterator[Table | Matrix]:
     if data is None:
         return
     for part in parts_of(data):
+        if isinstance(part, Matrix):
+            yield part
+            continue
         if isinstance(part, str | os.PathLike | Place):
             if place(part).name.lower().endswith(".npy"):
                 yield _open_npy(place(part))

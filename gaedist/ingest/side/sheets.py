@@ -34,6 +34,7 @@ class Sheet(NamedTuple):
     ids: pa.Array  # text
     columns: list[Column]
     skipped: Counter[str]  # rows, by reason
+    is_encoded: bool = False
 
 
 def read_sheets(
@@ -63,7 +64,10 @@ def _of_matrix(matrix: Matrix) -> Sheet:
     rows = np.flatnonzero((matrix.values != 0).sum(axis=1))
     values = matrix.values if len(rows) == matrix.values.shape[0] else matrix.values[rows]
     name = matrix.file.name[: -len(".npy")] if matrix.file else "matrix"
-    return Sheet(matrix.label, None, pa.array(rows).cast(TEXT), [Column(name, values, "vector")], Counter())
+    id_name, ids = (
+        (None, pa.array(rows).cast(TEXT)) if matrix.ids is None else ("node_id", matrix.ids.take(rows))
+    )
+    return Sheet(matrix.label, id_name, ids, [Column(name, values, "vector")], Counter(), matrix.is_encoded)
 
 
 def _of_table(table: Table, node_set: str, given: Mapping[str, Kind], skip_bad: bool) -> Sheet:

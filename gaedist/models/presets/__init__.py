@@ -7,11 +7,13 @@ from gaedist.models.heads import Task
 from gaedist.models.presets.autosvd import Autosvd, Autosvdpp
 from gaedist.models.presets.base import Model
 from gaedist.models.presets.ctr import Ctr
+from gaedist.models.presets.custom import Custom
 from gaedist.models.presets.gcmc import Gcmc
 from gaedist.models.presets.mccf import Mccf
 from gaedist.models.presets.plain import BiasesModel, Mf, Pmf, PopularityModel, Svdpp
 from gaedist.models.presets.resgae import Resgae
 from gaedist.models.presets.ssmdae import DcrSmdae, Ssmdae
+from gaedist.models.user_code import names_code
 
 _ALL: list[type[Model]] = [
     Resgae,
@@ -32,6 +34,8 @@ PRESETS = {model.describe()["name"]: model for model in _ALL}
 
 
 def preset(name: str) -> type[Model]:
+    if names_code(name):
+        return Custom
     if name not in PRESETS:
         raise UserError(f"Unknown model '{name}'. {suggest(name, PRESETS)}")
     return PRESETS[name]

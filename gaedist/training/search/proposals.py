@@ -87,7 +87,7 @@ def _distributions(space: Space) -> dict[str, BaseDistribution]:
                 if _is_number(each[0])
                 else CategoricalDistribution(positions)
             )
-        elif type(space.default_of(key)) is int:
+        elif type(space.default_of(key)) is int and each.low % 1 == each.high % 1 == 0:
             distributions[key] = IntDistribution(int(each.low), int(each.high), each.log)
         else:
             distributions[key] = FloatDistribution(each.low, each.high, each.log)

@@ -15,7 +15,7 @@ from gaedist.models import Task
 from gaedist.training.settings import RunConfig
 
 Params = dict[str, Any]
-FIXED = ("model.name", "model.heads", "split.", "tables.", "checkpoints.", "train.refit")
+FIXED = ("model.name", "model.code", "model.heads", "split.", "tables.", "checkpoints.", "train.refit")
 
 
 class SearchSettings(Settings):
