@@ -9,7 +9,7 @@ BIN := .venv/bin
 OFFLINE := $(BIN)/python -m tests.support.offline
 CONDA_FORGE := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix
 
-.PHONY: demo test test-cluster lint benchmark gpu
+.PHONY: demo test test-cluster test-pyg lint benchmark benchmark-pyg gpu
 
 demo: .venv/installed
 	$(BIN)/gaedist demo
@@ -20,6 +20,9 @@ test: .venv/installed-dev
 test-cluster: .venv/installed-dev
 	GAEDIST_FAULTS=$(FAULTS) $(OFFLINE) $(BIN)/pytest -m cluster
 
+test-pyg: $(WORK)/pyg/installed-dev
+	$(WORK)/pyg/bin/pytest -m pyg tests/sampling tests/pyg
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -28,6 +31,11 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed $(WORK)/pyg/installed $(WORK)/dgl/installed
 	$(BIN)/python benchmarks/time_to_rmse.py $(WORK)
+
+benchmark-pyg: $(WORK)/pyg/installed-dev
+	$(WORK)/pyg/bin/python benchmarks/make_graph.py $(WORK)/10m --users 48000
+	$(WORK)/pyg/bin/python benchmarks/sampler.py $(WORK)/10m
+	$(WORK)/pyg/bin/python benchmarks/gcmc_speed.py $(WORK)/10m
 
 gpu: .venv/installed-dev
 	$(BIN)/python benchmarks/gpu.py --work $(WORK)
@@ -46,7 +54,12 @@ $(WORK)/minio/bin/minio:
 	$(CONDA_FORGE) $(abspath $(WORK)/minio) minio-server
 
 $(WORK)/pyg/installed:
-	$(CONDA_FORGE) $(abspath $(@D)) python=3.11 pyg-lib pytorch_sparse pytorch_geometric pyarrow 'pytorch=*=cpu*'
+	$(CONDA_FORGE) $(abspath $(@D)) python=3.11 pip pyg-lib pytorch_sparse pytorch_geometric pyarrow 'pytorch=*=cpu*'
+	touch $@
+
+$(WORK)/pyg/installed-dev: $(WORK)/pyg/installed pyproject.toml
+	$(@D)/bin/python -m pip install --quiet --editable ".[pyg]" cloudpickle hypothesis pandas pytest pytest-timeout
+	$(@D)/bin/python -c "import pyg_lib, torch_sparse"
 	touch $@
 
 $(WORK)/dgl/installed:
