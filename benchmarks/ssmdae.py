@@ -167,6 +167,7 @@ def plot_comparison(results: Record, file: Path) -> None:
                     f"{scores['rmse']:.4f}", (scores["rmse"], model), (6, -3), textcoords="offset points"
                 )
         upper.set(title=name, xlabel="test RMSE", xmargin=0.3)
+        upper.tick_params(labelleft=upper is axes[0, 0])
         upper.invert_yaxis()
         lower.set(xlabel="M", ylabel="test recall@M")
     figure.legend(*axes[1, 0].get_legend_handles_labels(), loc="outside right lower")
@@ -178,7 +179,14 @@ def plot_maps(maps: Record, file: Path) -> None:
     for (name, result), each in zip(maps.items(), axes, strict=True):
         rows, columns = MAPS[name]
         table = pd.DataFrame(result["trials"]).pivot(index=rows, columns=columns, values="rmse")
-        each.imshow(table, cmap="Blues_r", alpha=0.6, origin="lower")
+        each.imshow(
+            table,
+            cmap="Blues_r",
+            alpha=0.6,
+            origin="lower",
+            vmin=table.min(axis=None),
+            vmax=table.min(axis=None) + 0.1,
+        )
         for (row, column), rmse in np.ndenumerate(table):
             each.text(column, row, "failed" if np.isnan(rmse) else f"{rmse:.4f}", ha="center", va="center")
         each.set(title="ml-1m, validation RMSE", xlabel=columns, ylabel=rows)

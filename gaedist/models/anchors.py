@@ -22,6 +22,8 @@ class Coder(nn.Module):
 
     follows_rows = False
     """Whether it goes on learning beside the rows."""
+    is_centred = False
+    """Whether the first codes' mean is taken off. Rows that all share a large part learn very slowly."""
 
     def pretraining(self) -> dict[str, int]:
         return {}
@@ -48,6 +50,8 @@ class Autoencoded(Coder):
             Without one, the stack is frozen after pretraining.
     """
 
+    is_centred = True
+
     def __init__(
         self, stack: Stack, steps: int, batch_nodes: int, tie: float | None, gain: float = 1
     ) -> None:
@@ -67,7 +71,7 @@ class Autoencoded(Coder):
 
 
 class Anchored(Embedding):
-    """Its prior pulls a row towards its anchor: the node's code, less the mean code after pretraining.
+    """Its prior pulls a row towards its anchor, which is the node's code.
 
     Each worker codes the nodes that it owns. A node without training edges is served as its anchor.
     """
@@ -89,7 +93,8 @@ class Anchored(Embedding):
     def start(self, key: Key) -> None:
         """Move the rows, which are small and random, to their anchors."""
         codes = self.coder(self._own.rows, key)
-        self.mean_code.copy_(self.table.group.sum(codes.sum(0)) / self.nodes)
+        if self.coder.is_centred:
+            self.mean_code.copy_(self.table.group.sum(codes.sum(0)) / self.nodes)
         self._set_anchors(slice(len(codes)), codes)
         self.table.values += self.anchors.table.values
         self.table.changed()
