@@ -107,7 +107,9 @@ def run_part(args: argparse.Namespace, pool: ProcessPoolExecutor, part: str) -> 
         for repeat in range(REPEATS)
     ]
     found: dict[str, Any] = defaultdict(lambda: defaultdict(dict))
-    for (label, job), errors in zip(jobs, pool.map(partial(train, args), [job for _, job in jobs]), strict=True):
+    for (label, job), errors in zip(
+        jobs, pool.map(partial(train, args), [job for _, job in jobs]), strict=True
+    ):
         for name, metrics in errors.items():
             found[job.data][label if name == "model" else name][job.repeat] = metrics
     return {
@@ -131,7 +133,13 @@ def plot(results: dict[str, Any], file: Path) -> None:
         for panel, (data, rows) in zip(row, data_sets.items(), strict=False):
             shown = {label: each["rmse"] for label, each in rows.items() if label in PARTS[part][1]}
             means, deviations = ([each[key] for each in shown.values()] for key in ("mean", "deviation"))
-            panel.errorbar([label.replace(", ", ",\n").replace("m ", "m\n") for label in shown], means, deviations, fmt="o", capsize=3)
+            panel.errorbar(
+                [label.replace(", ", ",\n").replace("m ", "m\n") for label in shown],
+                means,
+                deviations,
+                fmt="o",
+                capsize=3,
+            )
             if data != "synthetic":  # where biases explain nothing
                 panel.axhline(rows["biases"]["rmse"]["mean"], color="grey", linestyle="--", label="biases")
                 panel.legend()

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from gaedist.api.demo import demo
     from gaedist.api.graphs import inspect, prepare
     from gaedist.api.hetero import to_hetero_data
-    from gaedist.api.serving import evaluate, predict, recommend
+    from gaedist.api.serving import evaluate, export, predict, recommend
     from gaedist.api.submit import submit
     from gaedist.api.train import train
     from gaedist.api.tune import tune
@@ -21,6 +21,7 @@ __all__ = [
     "UserError",
     "demo",
     "evaluate",
+    "export",
     "inspect",
     "models",
     "predict",
@@ -36,6 +37,7 @@ _MODULES = {
     "inspect": "graphs",
     "prepare": "graphs",
     "evaluate": "serving",
+    "export": "serving",
     "predict": "serving",
     "recommend": "serving",
     "to_hetero_data": "hetero",

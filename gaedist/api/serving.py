@@ -1,4 +1,4 @@
-"""``evaluate``, ``predict`` and ``recommend``.
+"""``evaluate``, ``predict``, ``recommend`` and ``export``.
 
 Their ``model`` is for a run that was trained with ``file.py:Class``, and names that class again.
 """
@@ -16,7 +16,7 @@ from gaedist import progress
 from gaedist.api.compute import ComputeOptions, compute_of, runner_for
 from gaedist.api.options import ScoringOptions, reading_of, resources_of
 from gaedist.errors import UserError
-from gaedist.inference.jobs import Answer, evaluate_file, predict_pairs, recommend_items
+from gaedist.inference.jobs import Answer, evaluate_file, export_tables, predict_pairs, recommend_items
 from gaedist.ingest import Data, ReadOptions, Source, check_output, open_sources
 from gaedist.parallel.group import Group
 from gaedist.parallel.runner import Compute
@@ -24,6 +24,7 @@ from gaedist.runs import Run
 from gaedist.storage import PathLike, Place, place
 
 LONGEST_LIST = 10_000
+FORMATS = "parquet", "csv", "tsv"
 
 Id = int | float | str
 Result = Any
@@ -80,6 +81,19 @@ def recommend(
     opened = Run.open(place(run)).to_serve(model)
     users = None if user is None else _as_ids(user, opened.graph().users.type)
     return _answer(partial(recommend_items, opened, users, n), [opened.data], out, compute_of(compute))
+
+
+def export(
+    run: PathLike, out: PathLike, *, format: str = "parquet", **compute: Unpack[ComputeOptions]
+) -> dict[str, Any]:
+    """Write the tables that the run's model offers into the folder ``out``, with raw ids."""
+    if format not in FORMATS:
+        raise UserError(f"--format is one of {', '.join(FORMATS)}, but got '{format}'.")
+    opened, folder = Run.open(place(run)), place(out)
+    if folder.is_file() or folder.name.lower().endswith(tuple(f".{each}" for each in FORMATS)):
+        raise UserError(f"{folder} names a file, but export writes several. Give --out a folder.")
+    with runner_for(compute_of(compute), [opened.data], folder) as runner:
+        return {"out": str(folder), "tables": runner.gang(partial(export_tables, opened, folder, format))}
 
 
 def _answer(

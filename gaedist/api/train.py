@@ -6,11 +6,14 @@ from typing import Any, Unpack
 from gaedist import progress
 from gaedist.api.compute import runner_for
 from gaedist.api.options import GraphOptions, resources_of
+from gaedist.api.seeds import train_seeds
 from gaedist.api.settings import Assignments, Config
-from gaedist.api.training_data import TrainingData, settings_in, stored_graph
+from gaedist.api.training_data import TrainingData, copy_graph, settings_in, stored_graph
 from gaedist.config import as_yaml, merge
+from gaedist.graph import Graph
 from gaedist.ingest import Data
 from gaedist.models.user_code import model_settings
+from gaedist.parallel.runner import Compute
 from gaedist.reports import run_report
 from gaedist.runs import Run
 from gaedist.storage import PathLike, Place, place
@@ -27,6 +30,7 @@ def train(
     config: Config = None,
     set: Assignments = (),
     refit: bool = False,
+    seeds: int | None = None,
     overwrite: bool = False,
     **options: Unpack[GraphOptions],
 ) -> dict[str, Any]:
@@ -39,6 +43,7 @@ def train(
         config: A YAML file of settings, or its content.
         set: Single settings, which win over ``config``.
         refit: Train once more, on the validation edges too.
+        seeds: Train this many runs on one graph, each in a subfolder, and report means and deviations.
         overwrite: Replace another run in ``out``, once this one has succeeded.
         options: How to read and split the data, its side files, and the workers.
     """
@@ -46,7 +51,24 @@ def train(
     settings = RunConfig.of(
         *source.settings(config, set, **model_settings(model) | {"train.refit": refit}).rest
     )
-    with Output(place(out), "run", overwrite).held() as output:
+    train_one = partial(_train, source, resources, overwrite)
+    return (
+        train_one(place(out), settings)
+        if seeds is None
+        else train_seeds(train_one, place(out), settings, seeds)
+    )
+
+
+def _train(
+    source: TrainingData,
+    resources: Compute,
+    overwrite: bool,
+    folder: Place,
+    settings: RunConfig,
+    sibling: Place | None = None,
+) -> dict[str, Any]:
+    """``sibling`` is a finished run on the same data, whose graph this one then shares."""
+    with Output(folder, "run", overwrite).held() as output:
         identity = source.open(output.scratch, settings.split) | settings.identity()
         if manifest := output.finished(identity):
             progress.say(
@@ -55,6 +77,8 @@ def train(
         else:
             draft = output.draft(identity)
             progress.say(f"Curves: tensorboard --logdir {draft}")
+            if sibling and not Graph.is_at(draft / "graph"):
+                copy_graph(Run.open(sibling).graph().folder, draft / "graph")
             with runner_for(resources, source.inputs.files, output.folder) as runner:
                 graph = source.store(draft / "graph", runner)
                 settings.resolved(graph)  # refuses a model that the data cannot feed

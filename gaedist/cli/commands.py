@@ -49,6 +49,7 @@ def train(
     config: Config = None,
     set: Set = (),
     refit: bool = False,
+    seeds: int | None = None,
     building: Building = USUAL_BUILDING,
     overwrite: Overwrite = False,
     json: Json = False,
@@ -61,6 +62,7 @@ def train(
         out: The run's folder.
         model: A preset (see 'gaedist models'), or a PyG module as file.py:Class; resgae by default.
         refit: Train once more, on the validation edges too.
+        seeds: Train this many runs, each in a subfolder, and report each metric's mean and deviation.
     """
     report = gaedist.train(
         one_or_all(data),
@@ -69,6 +71,7 @@ def train(
         config=config,
         set=set,
         refit=refit,
+        seeds=seeds,
         overwrite=overwrite,
         **building.options(),
         **workers.options(),
@@ -150,6 +153,20 @@ def evaluate(
     """
     report = gaedist.evaluate(run, file, model=model, **reading.options(), **workers.options())
     show.result(report, json, show.report)
+
+
+@app.command(sort_key=5)
+def export(
+    run: str, /, *, out: str, format: str = "parquet", json: Json = False, workers: Workers = ONE_WORKER
+) -> None:
+    """Write the tables that a model offers, such as mccf's component and attention weights.
+
+    Args:
+        run: A finished run.
+        out: A folder for the tables.
+        format: parquet, csv or tsv.
+    """
+    show.result(gaedist.export(run, out, format=format, **workers.options()), json, show.exported)
 
 
 @app.command(sort_key=6)

@@ -57,6 +57,7 @@ def report(content: Result) -> None:
     ]:
         rows = [
             (content["model"], metrics),
+            *([("deviation", metrics["deviation"])] if "deviation" in metrics else []),
             *(row for row in metrics["baselines"].items() if row[0] != content["model"]),
         ]
         if columns := [metric for metric in _METRICS if any(metric in row for _, row in rows)]:
@@ -70,6 +71,10 @@ def report(content: Result) -> None:
     if "train_seconds" in content:
         rate = content["edges_per_second"] / 1e6
         print(f"Trained in {content['train_seconds']:.1f} s, at {rate:.1f} M edges/s.")
+    if "runs" in content:
+        print(
+            f"These are means over {len(content['runs'])} seeds, whose runs are in {_spell(content['out'])}."
+        )
     if content.get("run"):
         print(f"The run is in {_spell(content['run'])}, with its report.html.")
 
@@ -92,6 +97,10 @@ def lists(content: Result) -> None:
     rows = content["recommendations"]
     header = ["user", "rank", "item", *(["title"] if rows and "title" in rows[0] else []), "score"]
     _table(header, [[row[name] for name in header] for row in rows], str)
+
+
+def exported(content: Result) -> None:
+    _table(["file", "rows"], [[table["file"], table["rows"]] for table in content["tables"].values()])
 
 
 def demo(content: Result) -> None:

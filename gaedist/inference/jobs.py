@@ -1,4 +1,4 @@
-"""What each worker does for ``evaluate``, ``predict`` and ``recommend``."""
+"""What each worker does for ``evaluate``, ``predict``, ``recommend`` and ``export``."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -8,15 +8,17 @@ import pyarrow as pa
 import torch
 
 from gaedist import progress
+from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.inference.evaluation import Evaluator, listing_task
 from gaedist.inference.questions import Pairs
 from gaedist.inference.scoring import Lister, predict
 from gaedist.ingest import Source, read_rows, write_table
 from gaedist.models import baselines
+from gaedist.models.exports import Columns
 from gaedist.parallel.group import Group
 from gaedist.runs import Run
-from gaedist.sampling import own_users, sweep
+from gaedist.sampling import Bipartite, own_users, sweep
 from gaedist.storage import Place
 
 PAIRS_AT_ONCE = 4_000_000
@@ -79,6 +81,30 @@ def recommend_items(run: Run, users: pa.Array | None, length: int, out: Place | 
     batch = _with_ids(listed, users.take(asked_at), graph).take(order)
     return _deliver(
         [batch], out, group, {"users": len(rows), "unknown_users": int((rows >= graph.users.count).sum())}
+    )
+
+
+def export_tables(run: Run, folder: Place, extension: str, group: Group) -> dict[str, Any]:
+    """Write what the run's heads offer. Returns each table's file and rows, by name."""
+    graph, written = run.graph(), {}
+    edges = Bipartite(graph, group, uses_validation_edges=run.manifest["config"]["train"]["refit"])
+    for task in run.model.tasks(graph):
+        for name, parts in run.head(task, graph, group).exports(edges):
+            file, batches = folder / f"{name}.{extension}", (_gathered(part, graph, group) for part in parts)
+            written[name] = {"file": str(file), **_deliver(batches, file, group, {}).counts}
+    if not written:
+        raise UserError(
+            f"A {run.model.name} model has nothing to export. mccf has: its component and attention weights."
+        )
+    return written
+
+
+def _gathered(part: Columns, graph: Graph, group: Group) -> pa.RecordBatch:
+    """All workers' rows with raw ids, on the first worker."""
+    columns = {name: group.to_leader(column).cpu().numpy() for name, column in part.items()}
+    ids = {"user": graph.users, "item": graph.items}
+    return pa.record_batch(
+        {name: ids[name].ids(column) if name in ids else column for name, column in columns.items()}
     )
 
 

@@ -15,6 +15,8 @@ from gaedist.sampling import OTHER, SIDES, Batch, Bipartite, Hop, HopSampler, Re
 
 HALF_TRUSTED_DEGREE = 20
 RATING_LIFT = 0.7  # added to a standardised rating, so that a row also tells what was rated at all
+GAIN = 30
+"""For the inputs of both attentions. The prior keeps rows so small that weights would stay uniform without it."""
 
 
 class RatingRows(Layer):
@@ -76,7 +78,7 @@ class Components(Layer):
             attention = _for_edges(1 / edges.degrees.clamp(min=1), edges)
         merged = torch.cat([own, pool(edges, attention, parts).view(shape)], 2) @ self.merges[side]
         if self.combiners:
-            shares = self.combiners[side](merged.transpose(0, 1).flatten(1)).T.softmax(0)
+            shares = self.combiners[side](GAIN * merged.transpose(0, 1).flatten(1)).T.softmax(0)
         else:
             shares = merged.new_full(shape[:2], 1 / count)
         return Weighed((shares[:, :, None] * merged).sum(0), attention.view(count, len(hop.others)), shares)
@@ -106,7 +108,7 @@ class NeighbourAttention(nn.Module):
 
     def forward(self, edges: Edges, own: Tensor, rows: Tensor) -> Tensor:
         """``own`` is (heads, sources, width), and ``edges`` has each source once for each head."""
-        shifts, codes = torch.baddbmm(self.bias, own, self.hidden), self.output.expand_as(own)
+        shifts, codes = own @ self.hidden + self.bias / GAIN, (GAIN * self.output).expand_as(own)
         logits = rectified_dots(edges, shifts.flatten(0, 1), codes.flatten(0, 1), rows)
         weights = (logits - _for_edges(_by_source(logits.detach(), "max", edges), edges)).exp()
         return weights / _for_edges(_by_source(weights, "sum", edges), edges)
