@@ -10,18 +10,22 @@ from gaedist.ops import ColumnRules, Edges, Key, RowState, gpu
 POINTERS = {torch.float32: "*fp32", torch.bfloat16: "*bf16", torch.int32: "*i32", torch.int64: "*i64"}
 
 
-def compile_instead(kernel, *arguments, grid, warmup):
+def compile_instead(kernel, *arguments, grid, warmup, **options):
     given = [*zip(kernel.params, arguments, strict=True)]
     constants = {each.name: value for each, value in given if each.is_constexpr or value is None}
-    signature = {each.name: "constexpr" if each.name in constants else kind(value) for each, value in given}
+    signature = {each.name: "constexpr" if each.name in constants else kind(each, value) for each, value in given}
     for number in (80, 90):
-        compiled = triton.compile(ASTSource(kernel, signature, constants), GPUTarget("cuda", number, 32))
+        compiled = triton.compile(ASTSource(kernel, signature, constants), GPUTarget("cuda", number, 32), options)
         assert compiled.asm["cubin"] and f".target sm_{number}" in compiled.asm["ptx"]
         print(kernel.__name__, f"sm_{number}")
 
 
-def kind(value):
-    return POINTERS[value.dtype] if isinstance(value, torch.Tensor) else "i32" if value < 2**31 else "i64"
+def kind(parameter, value):
+    """The interpreter ignores an integer's annotation, but a launch refuses what does not fit it."""
+    if isinstance(value, torch.Tensor):
+        return POINTERS[value.dtype]
+    assert value < {"i32": 2**31, "i64": 2**63}[parameter.annotation_type], parameter.name
+    return parameter.annotation_type
 
 
 if __name__ == "__main__":
@@ -31,6 +35,6 @@ if __name__ == "__main__":
     gpu.hop(edges, edges.values, rows, rows)
     gpu.pool(edges, edges.values, rows.bfloat16())
     gpu.spread(edges, [(edges.values, rows)] * 2, rows)
-    gpu.draw(RowState.fresh(rows), edges.sources, 0, rules, Key(0))
+    gpu.draw(RowState.fresh(rows), edges.sources, 2**31, rules, Key(2**32 - 1))
     gpu.update(RowState.fresh(rows), edges.sources, rows, rules, 1)
     gpu.copy_edges(edges, edges, 0)

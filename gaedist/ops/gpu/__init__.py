@@ -2,6 +2,7 @@
 
 No Triton kernel waits for the device or has a shape that depends on data, so a step can be recorded and
 replayed. For that, edges may have spare room past their last offset; values there are 0, and so are ``dots``.
+Triton reads the annotation ``int`` as 32 bits.
 """
 
 from gaedist.ops.gpu.messages import dots, hop, pool, spread

@@ -12,7 +12,7 @@ from gaedist.ops.types import Edges
 
 PIECE = tl.constexpr(64)
 PROBES = tl.constexpr(128)  # offsets that a search compares at once
-TILE_FLOATS = 4096  # of rows in a program's registers
+TILE_FLOATS, WARPS = 1024, 1  # of rows in a program's registers; one warp sums them without a barrier
 
 
 def dots(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
@@ -52,6 +52,7 @@ def _launch(kernel: triton.JITFunction, edges: Edges, table: Tensor, *others: Te
         width,
         columns,
         min(max(TILE_FLOATS // columns, 1), PIECE.value),
+        num_warps=WARPS,
     )
 
 
@@ -83,7 +84,7 @@ def _piece(program: tl.tensor, offsets: tl.tensor, sources: int) -> tuple[tl.ten
 def _gather(
     offsets: tl.tensor,
     sources: int,
-    room: int,
+    room: tl.int64,
     targets: tl.tensor,
     rows: tl.tensor,
     codes: tl.tensor,
@@ -106,7 +107,7 @@ def _gather(
         in_row = columns < WIDTH
         if codes is not None:
             code = tl.load(codes + source * WIDTH + columns, in_row, other=0.0)
-        pooled = tl.zeros([COLUMNS], tl.float32)
+        pooled = tl.zeros([TILE, COLUMNS], tl.float32)
         while begin < end:
             edges = begin + tl.arange(0, TILE)
             inside = edges < end
@@ -122,17 +123,17 @@ def _gather(
             else:
                 weight = tl.load(weights + edges, inside, other=0.0)
             if sums is not None:
-                pooled += tl.sum(tile * weight[:, None], 0)
+                pooled += tile * weight[:, None]
             begin += TILE
         if sums is not None:
-            tl.atomic_add(sums + source * WIDTH + columns, pooled, in_row, sem="relaxed")
+            tl.atomic_add(sums + source * WIDTH + columns, tl.sum(pooled, 0), in_row, sem="relaxed")
 
 
 @triton.jit(do_not_specialize=["sources", "room"], do_not_specialize_on_alignment=["offsets", "targets"])
 def _spread(
     offsets: tl.tensor,
     sources: int,
-    room: int,
+    room: tl.int64,
     targets: tl.tensor,
     into: tl.tensor,
     weights: tl.tensor,

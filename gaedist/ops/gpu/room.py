@@ -30,9 +30,9 @@ def _copy(
     new_targets: tl.tensor,
     new_values: tl.tensor,
     users: int,
-    edges: int,
+    edges: tl.int64,
     user_room: int,
-    edge_room: int,
+    edge_room: tl.int64,
     nobody: int,
 ) -> None:
     at = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)

@@ -21,8 +21,7 @@ FIRST_MULTIPLIER, SECOND_MULTIPLIER = map(tl.constexpr, MULTIPLIERS)
 def draw(state: RowState, rows: Tensor, first_row: int, rules: ColumnRules, key: Key) -> Tensor:
     drawn, salt = state.values.new_empty(len(rows), state.values.shape[1]), _on_device(key.salt, rows)
     inputs = state.values, state.squares, state.clock, rules.damping, rules.noise
-    # As int64 whatever its size, so that one compiled kernel serves all keys.
-    _launch(_draw, rows, drawn, *inputs, first_row, key.bits + 2**32, salt)
+    _launch(_draw, rows, drawn, *inputs, first_row, key.bits, salt)
     return drawn
 
 
@@ -65,8 +64,8 @@ def _draw(
     clock: tl.tensor,
     damping: tl.tensor,
     noise: tl.tensor,
-    first_row: int,
-    key: int,
+    first_row: tl.int64,
+    key: tl.int64,
     salt: tl.tensor,
     WIDTH: tl.constexpr,
     COLUMNS: tl.constexpr,
