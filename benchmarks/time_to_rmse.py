@@ -53,10 +53,10 @@ def encoding_seconds(folder: str, gpu: bool) -> float:
 
 
 @cache
-def ours(data: Path, epochs: float, gpu: bool = False) -> tuple[float, float]:
+def ours(data: Path, epochs: float, gpu: bool = False, settings: tuple[str, ...] = ()) -> tuple[float, float]:
     with TemporaryDirectory() as run:
-        options = {"config": ROOT / "configs/fast.yaml", "set": {"train.epochs": epochs}, "gpu": gpu}
-        report = gaedist.train(data / "train.parquet", run, test=data / "test.parquet", **options)
+        options = {"config": ROOT / "configs/fast.yaml", "set": [*settings, f"train.epochs={epochs}"]}
+        report = gaedist.train(data / "train.parquet", run, test=data / "test.parquet", gpu=gpu, **options)
         seconds = report["train_seconds"] + encoding_seconds(run, gpu)
     show(
         side="gaedist",

@@ -79,6 +79,8 @@ class Residual(nn.Module):
     """
 
     one: Tensor
+    free: Tensor
+    first_gains: Tensor
     first_ridge: Tensor
 
     def __init__(self, k: int, hops: int, start: Pooled | None, hidden: int) -> None:
@@ -88,29 +90,33 @@ class Residual(nn.Module):
         self.log_gains = nn.Parameter(torch.zeros(hops, width))
         self.log_ridge = nn.Parameter(torch.zeros(width))
         self.refine = _mlp(2 * width + 1, hidden, width) if hidden else None
-        self.register_buffer("one", torch.eye(width)[-1], persistent=False)
-        self.register_buffer("first_ridge", torch.tensor([0.7] * k + [4, 1]), persistent=False)
+        one, ridge = torch.eye(width)[-1], torch.tensor([0.7] * k + [4, 1])
+        constants = {"one": one, "free": 1 - one, "first_gains": FIRST_GAIN * (1 - one), "first_ridge": ridge}
+        for name, values in constants.items():
+            self.register_buffer(name, values, persistent=False)
 
     def forward(self, evidence: Evidence) -> Tensor:
         edges, rows = evidence.rated
-        free, degrees = 1 - self.one, edges.degrees[:, None]
-        start = self.start(evidence) * free + self.one if self.start else self.one.expand(len(degrees), -1)
+        degrees, start = edges.degrees[:, None], self.one.expand(len(edges.sources), -1)
+        if self.start:
+            start = torch.addcmul(start, self.start(evidence), self.free)
         ridge = (LOG_PACE * self.log_ridge).exp() * self.first_ridge
-        first_gain, *gains = (LOG_PACE * self.log_gains).exp() * free * FIRST_GAIN
-        reach = 1 / (degrees * evidence.spread + ridge)  # (users, width)
+        first_gain, *gains = (LOG_PACE * self.log_gains).exp() * self.first_gains
+        reach = (degrees * evidence.spread + ridge).reciprocal()  # (users, width)
 
         slope = pool_errors(edges, start, rows)
         step = slope * reach * first_gain
-        codes = start - step
+        origin, codes = start, start - step
         for gain in gains:
-            next_slope = pool_errors(edges, codes, rows) + (codes - start) * ridge
+            next_slope = torch.addcmul(pool_errors(edges, codes, rows), codes - start, ridge)
             kept = _share_to_keep(step, slope, next_slope)
             # The slope is linear in the code, so taking part of a step back needs no further pass.
-            codes, slope, reach = codes + (1 - kept) * step, slope.lerp(next_slope, kept), reach * kept
+            origin, slope, reach = origin.lerp(codes, kept), slope.lerp(next_slope, kept), reach * kept
             step = slope * reach * gain
-            codes = codes - step
+            codes = origin - step
         if self.refine:
-            codes = codes + self.refine(torch.cat([codes, start, degrees.log1p() / 2 - 2], 1)) * free
+            inputs = torch.cat([codes, start, degrees.log1p() / 2 - 2], 1)
+            codes = torch.addcmul(codes, self.refine(inputs), self.free)
         return codes
 
 

@@ -8,14 +8,19 @@ from triton.compiler import ASTSource
 from gaedist.ops import ColumnRules, Edges, Key, RowState, gpu
 
 POINTERS = {torch.float32: "*fp32", torch.bfloat16: "*bf16", torch.int32: "*i32", torch.int64: "*i64"}
+POINTERS |= {torch.uint8: "*u8", torch.bool: "*u1"}
 
 
 def compile_instead(kernel, *arguments, grid, warmup, **options):
     given = [*zip(kernel.params, arguments, strict=True)]
     constants = {each.name: value for each, value in given if each.is_constexpr or value is None}
-    signature = {each.name: "constexpr" if each.name in constants else kind(each, value) for each, value in given}
+    signature = {
+        each.name: "constexpr" if each.name in constants else kind(each, value) for each, value in given
+    }
     for number in (80, 90):
-        compiled = triton.compile(ASTSource(kernel, signature, constants), GPUTarget("cuda", number, 32), options)
+        compiled = triton.compile(
+            ASTSource(kernel, signature, constants), GPUTarget("cuda", number, 32), options
+        )
         assert compiled.asm["cubin"] and f".target sm_{number}" in compiled.asm["ptx"]
         print(kernel.__name__, f"sm_{number}")
 
@@ -38,3 +43,4 @@ if __name__ == "__main__":
     gpu.draw(RowState.fresh(rows), edges.sources, 2**31, rules, Key(2**32 - 1))
     gpu.update(RowState.fresh(rows), edges.sources, rows, rules, 1)
     gpu.copy_edges(edges, edges, 0)
+    gpu.divide(edges, torch.zeros(1).byte(), torch.zeros(1, 2).long(), Key(2**32 - 1))

@@ -40,6 +40,7 @@ def test_every_preset_gives_the_cpus_results_and_loads_on_both(
         scores = [predictions(run, held_out, **way) for way in ways]
         assert scores[0] == pytest.approx(scores[1], abs=1e-3)
         lists = [gaedist.recommend(run, all=True, n=5, **way).to_pandas() for way in ways]
+        assert lists[0]["score"].to_numpy() == pytest.approx(lists[1]["score"].to_numpy(), abs=1e-3)
         assert (lists[0]["item"] == lists[1]["item"]).mean() > 0.99
 
 

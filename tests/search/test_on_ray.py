@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 
 import pandas as pd
 import psutil
@@ -145,6 +146,31 @@ class TestOnTwoCpus:
             gaedist.UserError, match=r"needs 2 workers .* 1 GPU each, but the cluster has room for 1"
         ):
             gaedist.tune(known, tmp_path, workers=2, gpu=True)
+
+
+def test_each_gpu_worker_gets_a_gpu_of_its_own(monkeypatch):
+    """The GPUs are logical ones, so the workers meet through Gloo and stay on the CPU."""
+    import torch
+
+    from gaedist.parallel.group import Group
+    from gaedist.parallel.runner import Compute
+    from gaedist.runtime import gang
+    from gaedist.runtime.runner import ray_runner
+
+    def on_worker(work, setup):
+        return work(Group.joined(torch.device("cpu")))
+
+    def owners(group):
+        return group.sum(torch.bincount(torch.tensor([*map(int, ray.get_gpu_ids())]), minlength=2)).tolist()
+
+    monkeypatch.setattr(gang, "_Config", partial(gang._Config, backend="gloo"))
+    monkeypatch.setattr(gang, "_work_on_worker", on_worker)
+    ray.init("local", num_cpus=2, num_gpus=2, include_dashboard=False, log_to_driver=False)
+    try:
+        with ray_runner(Compute(workers=2, gpu=True), [], None) as runner:
+            assert runner.gang(owners) == [1, 1]
+    finally:
+        ray.shutdown()
 
 
 def test_a_killed_search_resumes_without_repeating_a_trial(known, tmp_path):
