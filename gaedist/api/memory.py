@@ -15,6 +15,7 @@ from gaedist.training.settings import RunConfig
 
 IDLE_BYTES = 0.3 * 2**30
 BYTES_PER_BATCH_EDGE, BYTES_PER_USER = 100, 60
+BYTES_PER_SAMPLED_EDGE = 16  # the general sampler holds the graph in both directions
 
 
 def training_memory(graph: Graph, config: RunConfig, workers: int) -> dict[str, Any]:
@@ -28,7 +29,10 @@ def training_memory(graph: Graph, config: RunConfig, workers: int) -> dict[str, 
         batch_edges = (config.train.for_ranking() if task == "ranking" else config.train).batch_edges
         assert batch_edges
         kept += _kept_bytes(head)
-        peak = max(peak, kept + _training_bytes(head, min(batch_edges, graph.train_edges) / workers))
+        has_adjacency = isinstance(head, TrainedHead) and head.reach is not None
+        adjacency = has_adjacency * BYTES_PER_SAMPLED_EDGE * graph.train_edges / workers
+        batch = min(batch_edges, graph.train_edges) / workers
+        peak = max(peak, kept + adjacency + _training_bytes(head, batch))
     partitions = (partition_file(graph.folder, "ratings", each) for each in range(len(graph.relation.edges)))
     return {
         "model": config.model.name,

@@ -84,12 +84,17 @@ def recommend(
 
 
 def export(
-    run: PathLike, out: PathLike, *, format: str = "parquet", **compute: Unpack[ComputeOptions]
+    run: PathLike,
+    out: PathLike,
+    *,
+    format: str = "parquet",
+    model: str | None = None,
+    **compute: Unpack[ComputeOptions],
 ) -> dict[str, Any]:
     """Write the tables that the run's model offers into the folder ``out``, with raw ids."""
     if format not in FORMATS:
         raise UserError(f"--format is one of {', '.join(FORMATS)}, but got '{format}'.")
-    opened, folder = Run.open(place(run)), place(out)
+    opened, folder = Run.open(place(run)).to_serve(model), place(out)
     if folder.is_file() or folder.name.lower().endswith(tuple(f".{each}" for each in FORMATS)):
         raise UserError(f"{folder} names a file, but export writes several. Give --out a folder.")
     with runner_for(compute_of(compute), [opened.data], folder) as runner:

@@ -157,7 +157,14 @@ def evaluate(
 
 @app.command(sort_key=5)
 def export(
-    run: str, /, *, out: str, format: str = "parquet", json: Json = False, workers: Workers = ONE_WORKER
+    run: str,
+    /,
+    *,
+    out: str,
+    format: str = "parquet",
+    model: Code = None,
+    json: Json = False,
+    workers: Workers = ONE_WORKER,
 ) -> None:
     """Write the tables that a model offers, such as mccf's component and attention weights.
 
@@ -166,7 +173,9 @@ def export(
         out: A folder for the tables.
         format: parquet, csv or tsv.
     """
-    show.result(gaedist.export(run, out, format=format, **workers.options()), json, show.exported)
+    show.result(
+        gaedist.export(run, out, format=format, model=model, **workers.options()), json, show.exported
+    )
 
 
 @app.command(sort_key=6)

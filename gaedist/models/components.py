@@ -16,7 +16,7 @@ from gaedist.sampling import OTHER, SIDES, Batch, Bipartite, Hop, HopSampler, Re
 HALF_TRUSTED_DEGREE = 20
 RATING_LIFT = 0.7  # added to a standardised rating, so that a row also tells what was rated at all
 GAIN = 30
-"""For the inputs of both attentions. The prior keeps rows so small that weights would stay uniform without it."""
+"""For the inputs of both attentions. The prior keeps rows so small that weights would else stay uniform."""
 
 
 class RatingRows(Layer):
@@ -128,9 +128,10 @@ class ComponentsHead(NetworkHead):
         decoder: Decoder,
         asked_share: float,
         reach: Reach,
+        dense_rate: float,
         item_fanout: int | None,
     ) -> None:
-        super().__init__(task, network, decoder, asked_share, reach)
+        super().__init__(task, network, decoder, asked_share, reach, dense_rate)
         self.item_fanout = item_fanout
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:

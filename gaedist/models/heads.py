@@ -78,9 +78,11 @@ class TrainedHead(Head):
     has_fixed_shapes = False
     """Whether ``loss`` never waits for the device, and gives the same for edges with spare room."""
 
-    def __init__(self, encoder: nn.Module, items: Embedding, asked_share: float, fanout: int) -> None:
+    def __init__(
+        self, encoder: nn.Module, items: Embedding, asked_share: float, fanout: int, cold_share: float = 0
+    ) -> None:
         super().__init__(encoder, items)
-        self.asked_share, self.fanout = asked_share, fanout
+        self.asked_share, self.fanout, self.cold_share = asked_share, fanout, cold_share
 
     def pretraining(self) -> dict[str, int]:
         """The stages that come before the head's own, with their steps. Their batches have only a key."""

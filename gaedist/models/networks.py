@@ -143,12 +143,18 @@ class NetworkHead(TrainedHead):
     encoder: Network
 
     def __init__(
-        self, task: Task, network: Network, decoder: Decoder, asked_share: float, reach: Reach
+        self,
+        task: Task,
+        network: Network,
+        decoder: Decoder,
+        asked_share: float,
+        reach: Reach,
+        dense_rate: float = TrainedHead.dense_rate,
     ) -> None:
         items = network.item_states[-1]
         assert isinstance(items, Embedding) and len(reach.fanouts) == len(network.layers)
         super().__init__(network, items, asked_share, fanout=0)
-        self.task, self.decoder, self.reach = task, decoder, reach
+        self.task, self.decoder, self.reach, self.dense_rate = task, decoder, reach, dense_rate
         self.lists_by_product = decoder.is_product
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:

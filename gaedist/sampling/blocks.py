@@ -61,6 +61,8 @@ class BlockSampler:
     fanout: int
     """A user's seen edges are thinned to about this many."""
     uses_validation_edges: bool = False
+    cold_share: float = 0
+    """In each epoch, this share of the users has no seen edges, as a new user would."""
 
     def batches(self, start: int = 0) -> Iterator[Batch]:
         """This worker's part of every step from ``start`` on, without end."""
@@ -117,6 +119,8 @@ class BlockSampler:
     def _divide(self, rows: Rows, epoch: int) -> tuple[Edges, Edges]:
         """The asked edges and the seen ones."""
         seen_share = (self.fanout / rows.edges.degrees.clamp(min=1).double()).clamp(max=1 - self.asked_share)
+        if self.cold_share:
+            seen_share *= self.key.then(epoch, "cold").uniform(rows.edges.sources) >= self.cold_share
         shares = torch.stack([torch.zeros_like(seen_share), seen_share], 1) + self.asked_share
         hidden = torch.zeros_like(rows.held_out) if self.uses_validation_edges else rows.held_out
         bounds = (shares.clamp(max=1) * SPAN).long()

@@ -148,10 +148,10 @@ class Plan:
 
     def _blocks(
         self, head: TrainedHead, key: Key, all_edges: bool
-    ) -> tuple[Graph, Group, Key, int, float, int, bool]:
+    ) -> tuple[Graph, Group, Key, int, float, int, bool, float]:
         """The arguments that all samplers take."""
         steps = self._settings(head).steps_per_epoch(self.graph)
-        return self.graph, self.group, key, steps, head.asked_share, head.fanout, all_edges
+        return self.graph, self.group, key, steps, head.asked_share, head.fanout, all_edges, head.cold_share
 
     def _loop(self, name: str, head: TrainedHead, stage: Stage, key: Key, repeats: Stage | None) -> Loop:
         settings, blocks = self._settings(head), self._blocks(head, key, all_edges=repeats is not None)

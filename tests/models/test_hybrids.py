@@ -68,7 +68,7 @@ def test_true_content_predicts_unrated_items_and_shuffled_content_does_not(name,
 
 def test_topics_rank_unrated_items_without_ratings(known, tmp_path):
     clicks, is_cold = known[["user", "item"]], known["item"] >= ITEMS - 20
-    settings = FEW_STEPS | {"train.epochs": 10}
+    settings = FEW_STEPS | {"train.epochs": 30}
     gaedist.train(clicks[~is_cold], tmp_path, model="ctr", set=settings, item_features=genres(range(ITEMS)))
     pairs = pd.DataFrame(
         [(user, item) for user in range(100) for item in range(100, ITEMS)], columns=["user", "item"]

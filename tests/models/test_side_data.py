@@ -74,7 +74,7 @@ def test_an_item_that_appears_after_the_cut_in_time_is_learned(ratings, tmp_path
     clicks = ratings[["user", "item"]].assign(time=np.arange(len(ratings)) + 10**9)
     latest = pd.DataFrame({"user": range(0, 280, 4), "item": 500, "time": 2 * 10**9})
 
-    gaedist.train(pd.concat([clicks, latest]), tmp_path, set=SETTINGS)
+    gaedist.train(pd.concat([clicks, latest]), tmp_path, set=SETTINGS | {"train.epochs": 40})
 
     fans, others = (
         predictions(tmp_path, pd.DataFrame({"user": range(280, 300), "item": 500})).reshape(5, 4).T[:2]

@@ -168,6 +168,7 @@ def test_a_run_knows_its_code_and_imports_it_only_when_it_is_named(graph, held_o
         lambda: gaedist.predict("run", held_out),
         lambda: gaedist.evaluate("run", held_out),
         lambda: gaedist.recommend("run", 1),
+        lambda: gaedist.export("run", "tables"),
         lambda: gaedist.train(graph, "again", config="run/config.yaml"),
     ):
         with pytest.raises(gaedist.UserError, match=f"add --model {model}"):

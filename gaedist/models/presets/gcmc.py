@@ -83,6 +83,4 @@ class Gcmc(Sampled):
             self.side_width,
         )
         network, decoder = Network(layout, users, items, [layer]), Bilinear(self.k, self.bases, levels)
-        head = NetworkHead(task, network, decoder, self.asked_share, self.reach())
-        head.dense_rate = self.dense_rate
-        return head
+        return NetworkHead(task, network, decoder, self.asked_share, self.reach(), self.dense_rate)

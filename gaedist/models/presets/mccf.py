@@ -78,9 +78,9 @@ class Mccf(Sampled):
             reach = reach._replace(fanouts=(self.fanout, None))
         decoder = Perceptron(self.k, [self.hidden], self.dropout, towers=True, normalises_over=layout.group)
         network = Network(layout, users, items, layers)
-        head = ComponentsHead(task, network, decoder, self.asked_share, reach, self.item_fanout)
-        head.dense_rate = self.dense_rate
-        return head
+        return ComponentsHead(
+            task, network, decoder, self.asked_share, reach, self.dense_rate, self.item_fanout
+        )
 
     def space(self, task: Task, l2: float | None) -> dict[str, Any]:
         return super().space(task, l2) | {

@@ -12,6 +12,8 @@ from gaedist.models.heads import EventHead, Head, RankingHead, RatingHead, Task
 from gaedist.models.presets.base import Model, Share, Size, Tasks
 from gaedist.models.side import Tables
 
+COLD_SHARE = 0.1
+
 
 class RankingSettings(Settings):
     k: Size | None = None
@@ -55,20 +57,22 @@ class Resgae(Model):
         if task == "ranking":
             own, are_events = self.ranking.filled(k=self.k, l2=self.l2), not layout.graph.scale
             assert own.k and own.l2
-            parts = self._parts(layout, own.k, Prior(own.l2), side_scale=0.003, rate=0.6)
+            parts = self._parts(layout, own.k, Prior(own.l2), side_l2=0.05, side_scale=0.003, rate=0.6)
             items = parts.items(own.k, (), 0.01)
             encoder = Pooled(parts.items(own.k, (), 0.01), parts.side("users"), are_events)
             return (EventHead if are_events else RankingHead)(encoder, items, own.asked_share, own.fanout)
         assert self.k and self.l2
         width = self.k + 2
-        parts = self._parts(layout, width, Prior(self.l2, learned=True), side_scale=0.02, rate=1)
+        parts = self._parts(layout, width, Prior(self.l2, learned=True), side_l2=0.3, side_scale=0.02, rate=1)
         items = parts.items(self.k, ["one", "bias"], 0.06)
         history, side = parts.items(width, (), 0.3) if self.history else None, parts.side("users")
         start = Pooled(history, side) if history or side else None
-        return RatingHead(
-            Residual(self.k, self.hops, start, self.hidden), items, self.asked_share, self.fanout
-        )
+        # Hops make up for any start, so only users without seen edges teach what side data says of a new one.
+        encoder, cold_share = Residual(self.k, self.hops, start, self.hidden), COLD_SHARE if side else 0
+        return RatingHead(encoder, items, self.asked_share, self.fanout, cold_share)
 
-    def _parts(self, layout: Layout, width: int, prior: Prior, side_scale: float, rate: float) -> Tables:
-        side_prior = prior._replace(strength=prior.strength * (self.side_l2 or 1))
+    def _parts(
+        self, layout: Layout, width: int, prior: Prior, side_l2: float, side_scale: float, rate: float
+    ) -> Tables:
+        side_prior = prior._replace(strength=prior.strength * (self.side_l2 or side_l2))
         return Tables(layout, width, prior, rate, side_prior if self.side is not False else None, side_scale)
