@@ -68,8 +68,8 @@ class Resgae(Model):
         history, side = parts.items(width, (), 0.3) if self.history else None, parts.side("users")
         start = Pooled(history, side) if history or side else None
         # Hops make up for any start, so only users without seen edges teach what side data says of a new one.
-        encoder, cold_share = Residual(self.k, self.hops, start, self.hidden), COLD_SHARE if side else 0
-        return RatingHead(encoder, items, self.asked_share, self.fanout, cold_share)
+        hops, cold_share = Residual(self.k, self.hops, start, self.hidden), COLD_SHARE if side else 0
+        return RatingHead(hops, items, self.asked_share, self.fanout, cold_share)
 
     def _parts(
         self, layout: Layout, width: int, prior: Prior, side_l2: float, side_scale: float, rate: float
