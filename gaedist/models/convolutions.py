@@ -10,7 +10,7 @@ from gaedist.models.decoders import Levels
 from gaedist.models.networks import Layer, Messages
 from gaedist.models.noise import dropout
 from gaedist.models.side import Projections
-from gaedist.ops import Edges, kernels, pool
+from gaedist.ops import kernels, pool
 from gaedist.sampling import Side
 
 
@@ -60,24 +60,20 @@ class RatingConvolution(Layer):
     def _convolve(self, messages: Messages) -> Tensor:
         hop, key, count = messages.hop, messages.key, len(self.levels)
         # A sampled sum stands for all neighbours, so dividing it by the degree gives the sample's mean.
-        scales, named, edges = 1 / hop.edges.degrees.clamp(min=1), hop.edges, messages.edges
-        if key and self.dropout:  # a node loses all its outgoing messages
-            is_dropped = kernels(scales).uniform(named.targets, 1, key.then("nodes"))[:, 0] < self.dropout
-            edges, scales = edges.without(is_dropped), scales / (1 - self.dropout)
-            named = named.without(is_dropped) if self.norm == "symmetric" else named
-        weights = torch.ones_like(edges.values)
+        scales, weights = 1 / hop.edges.degrees.clamp(min=1), torch.ones_like(hop.edges.values)
+        ops, is_stacked = kernels(weights), self.accumulate == "stack"
         if self.norm == "symmetric":
             scales = scales * hop.degrees.sqrt()
-            weights = hop.other_degrees.index_select(0, named.targets).clamp(min=1).rsqrt()
-        edges = edges._replace(targets=edges.targets * count + self.levels(edges.values), values=weights)
-        rows = messages.other_rows.unflatten(1, (count, -1))
-        if self.accumulate == "sum":
-            return pool(edges, edges.values, _RunningSums.apply(rows).flatten(0, 1)) * scales[:, None]
-        edges = _by_level(edges, count)
-        return (
-            pool(edges, edges.values, rows.flatten(0, 1)).unflatten(0, (-1, count)).flatten(1)
-            * scales[:, None]
+            weights = hop.other_degrees.clamp(min=1).rsqrt().index_select(0, hop.edges.targets)
+        if key and self.dropout:  # a node loses all its outgoing messages
+            weights *= ops.uniform(hop.edges.targets, 1, key.then("nodes"))[:, 0].ge_(self.dropout)
+            scales = scales / (1 - self.dropout)
+        edges = ops.by_type(
+            messages.edges._replace(values=weights), self.levels(messages.edges.values), count, is_stacked
         )
+        rows = messages.other_rows.unflatten(1, (count, -1))
+        sums = pool(edges, edges.values, (rows if is_stacked else _RunningSums.apply(rows)).flatten(0, 1))
+        return (sums.unflatten(0, (-1, count)).flatten(1) if is_stacked else sums) * scales[:, None]
 
 
 class _RunningSums(torch.autograd.Function):
@@ -96,13 +92,3 @@ class _RunningSums(torch.autograd.Function):
         for above, below in pairwise(reversed(sums.unbind(1))):
             below += above
         return sums
-
-
-def _by_level(edges: Edges, count: int) -> Edges:
-    """A source for each source and level."""
-    groups = edges.owners * count + edges.targets % count
-    order, sources = kernels(groups).order(groups), edges.sources.repeat_interleave(count)
-    degrees = torch.bincount(groups, minlength=len(sources))
-    return Edges.of(
-        sources, degrees, edges.targets.index_select(0, order), edges.values.index_select(0, order)
-    )

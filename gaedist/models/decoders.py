@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from gaedist.ops import Edges, Key, dots
+from gaedist.ops import Edges, Key, dots, kernels
 
 
 class Pairs(NamedTuple):
@@ -85,10 +85,8 @@ class Levels(nn.Module):
 
     def forward(self, ratings: Tensor) -> Tensor:
         """The nearest level of each, as int32."""
-        levels = torch.zeros_like(ratings, dtype=torch.uint8)
-        for border in (self.values[1:] + self.values[:-1]) / 2:  # for a few, far quicker than a search
-            levels += ratings > border
-        return levels.int()
+        borders = (self.values[1:] + self.values[:-1]) / 2
+        return kernels(ratings).buckets(ratings, borders)
 
 
 class Bilinear(Decoder):

@@ -103,6 +103,23 @@ def unasked(edges: Edges, is_asking: Tensor, bound: int, key: Key, from_users: b
     )
 
 
+def buckets(values: Tensor, borders: Tensor) -> Tensor:
+    """For each value, how many of a few ascending borders lie below it, as int32."""
+    return torch.bucketize(values, borders, out_int32=True)
+
+
+def by_type(edges: Edges, types: Tensor, count: int, apart: bool) -> Edges:
+    """For rows that hold a part for each of ``count`` types: edges to those parts, without edges of value 0.
+
+    ``apart`` gives a source for each source and type.
+    """
+    groups, kept = count if apart else 1, edges.values.nonzero()[:, 0]
+    owners, by_owner = (edges.owners * groups + types * apart)[kept].sort(stable=True)
+    sources, kept = edges.sources.repeat_interleave(groups), kept[by_owner]
+    offsets = torch.searchsorted(owners, torch.arange(len(sources) + 1, device=owners.device))
+    return Edges(sources, offsets, (edges.targets * count + types)[kept], edges.values[kept])
+
+
 def transpose(edges: Edges, count: int) -> Edges:
     """The same edges, from each of ``count`` targets to ascending sources."""
     by_target, degrees = order(edges.targets), torch.bincount(edges.targets, minlength=count)

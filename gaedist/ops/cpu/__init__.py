@@ -1,6 +1,7 @@
 """The kernels in Numba: threaded, vectorised, and compiled once per machine."""
 
 from gaedist.ops.cpu.attention import rectified_dots, rectified_dots_gradients
+from gaedist.ops.cpu.edge_types import buckets, by_type
 from gaedist.ops.cpu.edges import distinct, divide, keep_best, order
 from gaedist.ops.cpu.messages import dots, hop, pool, spread
 from gaedist.ops.cpu.neighbours import beyond_first, sample, transpose, unasked, uniform
@@ -8,6 +9,8 @@ from gaedist.ops.cpu.rows import draw, update
 
 __all__ = [
     "beyond_first",
+    "buckets",
+    "by_type",
     "distinct",
     "divide",
     "dots",

@@ -104,9 +104,11 @@ def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """Start to bring what ``load`` would read into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        start = builder.bitcast(_locate(context, builder, matrix, *args)[0], _FLOAT.as_pointer())
+        vector, _, inside = _locate(context, builder, matrix, *args)
+        start = builder.bitcast(vector, _FLOAT.as_pointer())
         for line in range(0, LANES, _FLOATS_PER_CACHE_LINE):
-            address = builder.gep(start, [_INT(line)])
+            is_in_row = builder.extract_element(inside, _INT(line))
+            address = builder.gep(start, [builder.select(is_in_row, _INT(line), _INT(0))])
             _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
 
     return types.void(matrix, types.intp, types.intp), generate

@@ -9,6 +9,7 @@ from gaedist.ops.cpu.lanes import LANES, load, prefetch, store, total, zeros
 from gaedist.ops.types import Edges
 
 AHEAD = index(12)  # edges between asking for a row and using it
+NEAR_FLOATS = 2**20  # a smaller table stays in the cache
 
 
 def dots(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
@@ -68,6 +69,7 @@ def _gather_some(
 ) -> None:
     """Dots if there are ``codes``, then pool if there are ``sums``, while a source's rows are in cache."""
     width, final = rows.shape[1], index(len(targets) - 1)
+    is_far = rows.size > NEAR_FLOATS and not len(codes)
     for source in range(first, last):
         begin, end = index(offsets[source]), index(offsets[source + 1])
         if len(codes):
@@ -85,6 +87,8 @@ def _gather_some(
             for column in range(0, width, LANES):
                 pooled = zeros()
                 for edge in range(begin, end):
+                    if is_far:
+                        prefetch(rows, targets[min(edge + AHEAD, final)], column)
                     pooled += weights[edge] * load(rows, targets[edge], column)
                 store(sums, source, column, pooled)
 
@@ -120,12 +124,16 @@ def _spread_some(
     other_codes: Array,
     into: Array,
 ) -> None:
+    final, is_far = index(len(targets) - 1), into.size > NEAR_FLOATS
     for source in range(len(offsets) - 1):
         begin = first_at_least(targets, offsets[source], offsets[source + 1], low)
         end = first_at_least(targets, begin, offsets[source + 1], high)
         for column in range(0, into.shape[1], LANES):
             code, other = load(codes, source, column), load(other_codes, source, column)
             for edge in range(index(begin), index(end)):
+                if is_far:
+                    coming = targets[min(edge + AHEAD, final)]
+                    prefetch(into, min(max(coming, low), high - 1), column)  # never another task's row
                 row = load(into, targets[edge], column) + weights[edge] * code
                 if paired:
                     row += other_weights[edge] * other

@@ -11,6 +11,8 @@ from gaedist.ops.gpu.room import copy_edges
 from gaedist.ops.gpu.rows import draw, update
 from gaedist.ops.reference import (
     beyond_first,
+    buckets,
+    by_type,
     distinct,
     keep_best,
     order,
@@ -24,6 +26,8 @@ from gaedist.ops.reference import (
 
 __all__ = [
     "beyond_first",
+    "buckets",
+    "by_type",
     "copy_edges",
     "distinct",
     "divide",
