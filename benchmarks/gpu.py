@@ -26,6 +26,7 @@ from time_to_rmse import ours, time_to
 import gaedist
 
 TARGET_RMSE = 0.780
+OWN_SETTINGS = ("train.batch_edges=250000", "train.lr=0.04")  # on top of fast.yaml: fewer steps suit a GPU
 PEER_SETTINGS = [
     f"--batch {batch} --lr {lr} --fanout {fanout} --optimizer {optimizer}"
     for batch, lr, fanout in ((65536, 0.03, 2), (262144, 0.04, 1), (262144, 0.04, 2), (1048576, 0.06, 1))
@@ -58,9 +59,10 @@ def race(work: Path) -> None:
         )
         return line["rmse"], line["seconds"]
 
-    ours(data, 0.6, gpu=True)  # both sides compile and load their kernels first
+    own = partial(ours, data, gpu=True, settings=OWN_SETTINGS)
+    own(0.6), own(1.1)  # both sides compile and load their kernels first
     peer(PEER_SETTINGS[0], 0.5), peer(PEER_SETTINGS[1], 0.5)
-    own_seconds = time_to(TARGET_RMSE, partial(ours, data, gpu=True), budget=2)
+    own_seconds = time_to(TARGET_RMSE, own, budget=2)
     best = min(PEER_SETTINGS, key=lambda settings: peer(settings, 1.0))
     peer_seconds = time_to(TARGET_RMSE, partial(peer, best), budget=1.0)
     ratio = peer_seconds and own_seconds and peer_seconds / own_seconds

@@ -13,6 +13,8 @@ from gaedist.models.side import Projections
 from gaedist.ops import kernels, pool
 from gaedist.sampling import Side
 
+SHARED_SCALE = 0.3
+
 
 class RatingConvolution(Layer):
     """Each rating level has messages of its own: an input row holds one for each level, side by side.
@@ -41,6 +43,8 @@ class RatingConvolution(Layer):
             dropout,
         )
         hidden = message_width * (len(levels) if accumulate == "stack" else 1)
+        # Part of every message. It tells the levels' shares long before the single rows have learned anything.
+        self.shared = nn.Parameter(torch.randn(2, len(levels), message_width) * SHARED_SCALE)
         self.side_data = nn.ModuleDict({f"of_{side}": part for side, part in side_data.items() if part})
         self.side_bias = nn.Parameter(torch.zeros(2, side_width))
         # Without side data, the two sides share the dense layer.
@@ -68,12 +72,14 @@ class RatingConvolution(Layer):
         if key and self.dropout:  # a node loses all its outgoing messages
             weights *= ops.uniform(hop.edges.targets, 1, key.then("nodes"))[:, 0].ge_(self.dropout)
             scales = scales / (1 - self.dropout)
-        edges = ops.by_type(
-            messages.edges._replace(values=weights), self.levels(messages.edges.values), count, is_stacked
-        )
+        edges = messages.edges
+        edges = ops.by_type(edges._replace(values=weights), self.levels(edges.values), count)
         rows = messages.other_rows.unflatten(1, (count, -1))
         sums = pool(edges, edges.values, (rows if is_stacked else _RunningSums.apply(rows)).flatten(0, 1))
-        return (sums.unflatten(0, (-1, count)).flatten(1) if is_stacked else sums) * scales[:, None]
+        totals = torch.segment_reduce(edges.values, "sum", offsets=edges.offsets, unsafe=True)
+        shared = self.shared[int(messages.side == "items")]
+        sums = torch.addcmul(sums.unflatten(0, (-1, count)), totals.view(-1, count, 1), shared)
+        return (sums.flatten(1) if is_stacked else sums.sum(1)) * scales[:, None]
 
 
 class _RunningSums(torch.autograd.Function):

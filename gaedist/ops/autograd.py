@@ -48,8 +48,12 @@ def _row_gradient(edges: Edges, terms: list[tuple[Tensor, Tensor]], rows: Tensor
     """Spread into ``rows.grad`` where there is one: a fresh table for each call would cost more."""
     if not rows.requires_grad:
         return None
-    if rows.is_leaf and rows.grad is not None:
-        kernels(rows).spread(edges, terms, rows.grad)
+    table = (
+        rows if rows.is_leaf or rows._base is None else rows._base
+    )  # which ``rows`` may view in another shape
+    is_whole = table.numel() == rows.numel() and rows.is_contiguous()
+    if is_whole and table.is_leaf and table.grad is not None:
+        kernels(rows).spread(edges, terms, table.grad.view(rows.shape))
         return None
     gradient = rows.new_zeros(rows.shape)
     kernels(rows).spread(edges, terms, gradient)

@@ -108,14 +108,11 @@ def buckets(values: Tensor, borders: Tensor) -> Tensor:
     return torch.bucketize(values, borders, out_int32=True)
 
 
-def by_type(edges: Edges, types: Tensor, count: int, apart: bool) -> Edges:
-    """For rows that hold a part for each of ``count`` types: edges to those parts, without edges of value 0.
-
-    ``apart`` gives a source for each source and type.
-    """
-    groups, kept = count if apart else 1, edges.values.nonzero()[:, 0]
-    owners, by_owner = (edges.owners * groups + types * apart)[kept].sort(stable=True)
-    sources, kept = edges.sources.repeat_interleave(groups), kept[by_owner]
+def by_type(edges: Edges, types: Tensor, count: int) -> Edges:
+    """A source for each source and type, over rows that hold a part for each type. Edges of value 0 leave."""
+    kept = edges.values.nonzero()[:, 0]
+    owners, by_owner = (edges.owners * count + types)[kept].sort(stable=True)
+    sources, kept = edges.sources.repeat_interleave(count), kept[by_owner]
     offsets = torch.searchsorted(owners, torch.arange(len(sources) + 1, device=owners.device))
     return Edges(sources, offsets, (edges.targets * count + types)[kept], edges.values[kept])
 

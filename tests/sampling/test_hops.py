@@ -161,7 +161,7 @@ def test_the_cpu_kernels_match_the_reference(degrees, fanout, seed):
             backend.unasked(edges, torch.arange(70) % 4 > 0, 2**31, Key(seed), from_users=seed % 2 == 0),
             backend.transpose(edges, 70),
             types := backend.buckets(edges.values.round(), torch.tensor([-0.5, 0, 1])),
-            backend.by_type(edges._replace(values=edges.targets % 3 * 0.5), types, 4, apart=seed % 2 == 0),
+            backend.by_type(edges._replace(values=edges.targets % 3 * 0.5), types, 4),
             backend.beyond_first(edges.offsets, edges.values.round(), fanout or 2),
             backend.uniform(edges.targets, 3, Key(seed)),
         )

@@ -36,23 +36,26 @@ def rating_levels(graph: Graph) -> list[float]:
 class Gcmc(Sampled):
     summary = "GC-MC: a graph convolution for each rating level, and a bilinear softmax decoder"
     uses_side_data = True
+    # A row is one of many in a mean, so it must move much further in a step than the dense weights.
+    defaults: ClassVar = Sampled.defaults | {"train.lr": 0.15}
     sizes: ClassVar = {"rating": [16, 32, 75, 128]}
 
     name: str = "gcmc"
     hidden: PositiveInt | None = None
     accumulate: Literal["stack", "sum"] = "stack"
-    norm: Literal["left", "symmetric"] = "left"
+    norm: Literal["left", "symmetric"] | None = None
+    asked_share: float = Field(0.4, gt=0, le=1)
     dropout: float | None = Field(None, ge=0, lt=1)
     bases: int = Field(2, ge=1, le=32)
     levels: list[float] | None = Field(None, min_length=2, max_length=128)
-    dense_rate: PositiveFloat = 1
+    dense_rate: PositiveFloat = 0.03
     side_width: int = Field(10, ge=0, le=4096)
 
     def resolved(self, graph: Graph) -> Self:
         self._need_ratings(graph)
         is_large = graph.train_edges > LARGE_EDGES
-        sizes = {"k": 32, "hidden": 80, "fanout": 64, "dropout": 0.1} if is_large else {}
-        model = self.filled(**sizes).filled(k=75, hidden=500, dropout=0.7, l2=0.01)
+        sizes = {"k": 32, "hidden": 80, "fanout": 64, "dropout": 0.1, "norm": "left"} if is_large else {}
+        model = self.filled(**sizes).filled(k=75, hidden=500, dropout=0.5, l2=0.05, norm="symmetric")
         return model if model.levels else model.filled(levels=rating_levels(graph))
 
     def tasks(self, graph: Graph) -> list[Task]:
@@ -60,7 +63,8 @@ class Gcmc(Sampled):
 
     def head(self, task: Task, layout: Layout) -> Head:
         graph, scale = layout.graph, layout.graph.scale
-        assert scale and self.k and self.l2 and self.hidden and self.levels and self.dropout is not None
+        assert scale and self.k and self.l2 and self.hidden and self.levels
+        assert self.norm and self.dropout is not None
         levels, prior = (
             Levels((torch.tensor(sorted(self.levels)) - scale.mean) / scale.deviation),
             Prior(self.l2),

@@ -22,22 +22,21 @@ def _count_borders(values: Array, borders: Array, found: Array) -> None:
             found[at] += values[at] > border
 
 
-def by_type(edges: Edges, types: Tensor, count: int, apart: bool) -> Edges:
-    tasks, groups = torch.get_num_threads(), count if apart else 1
-    inputs, ends = arrays(*edges[1:], types), np.zeros(len(edges.sources) * groups + 1, np.int64)
+def by_type(edges: Edges, types: Tensor, count: int) -> Edges:
+    tasks = torch.get_num_threads()
+    inputs, ends = arrays(*edges[1:], types), np.zeros(len(edges.sources) * count + 1, np.int64)
     targets, values = torch.empty_like(edges.targets), torch.empty_like(edges.values)
-    _place(tasks, count, groups, *inputs, ends[1:], *arrays(targets[:0], values[:0]))
+    _place(tasks, count, *inputs, ends[1:], *arrays(targets[:0], values[:0]))
     offsets = torch.from_numpy(ends.cumsum())
-    _place(tasks, count, groups, *inputs, offsets.numpy().copy(), *arrays(targets, values))
+    _place(tasks, count, *inputs, offsets.numpy().copy(), *arrays(targets, values))
     kept = int(offsets[-1])
-    return Edges(edges.sources.repeat_interleave(groups), offsets, targets[:kept], values[:kept])
+    return Edges(edges.sources.repeat_interleave(count), offsets, targets[:kept], values[:kept])
 
 
 @threaded
 def _place(
     tasks: int,
     count: int,
-    groups: int,
     offsets: Array,
     targets: Array,
     values: Array,
@@ -48,9 +47,7 @@ def _place(
 ) -> None:
     for task in prange(tasks):
         first, last = sources_of(task, tasks, offsets)
-        _place_some(
-            first, last, count, groups, offsets, targets, values, types, ends, new_targets, new_values
-        )
+        _place_some(first, last, count, offsets, targets, values, types, ends, new_targets, new_values)
 
 
 @inner
@@ -58,7 +55,6 @@ def _place_some(
     first: int,
     last: int,
     count: int,
-    groups: int,
     offsets: Array,
     targets: Array,
     values: Array,
@@ -70,7 +66,7 @@ def _place_some(
     """Without room for the new edges, it only counts them."""
     for source in range(first, last):
         for edge in range(index(offsets[source]), index(offsets[source + 1])):
-            group = index(source * groups + types[edge] * (groups > 1))
+            group = index(source * count + types[edge])
             if len(new_targets) and values[edge]:
                 at = index(ends[group])
                 new_targets[at], new_values[at] = targets[edge] * count + types[edge], values[edge]

@@ -5,6 +5,7 @@ keeps sums in memory and spends most of its time on loop heads and tails.
 """
 
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -49,18 +50,37 @@ def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     return value if kind == lanes else _repeat(builder, context.cast(builder, value, kind, types.float32))
 
 
+def _floats(count: int) -> Any:
+    return ir.VectorType(_FLOAT, count)
+
+
+def _first(count: int) -> Any:
+    return ir.Constant(ir.VectorType(_INT, count), list(range(count)))
+
+
+def _by_length(builder: Any, left: Any) -> Iterator[int | None]:
+    """Enters a branch for a whole vector, for half of one, and for any other tail. Masks are slow."""
+    with builder.if_else(builder.icmp_signed(">=", left, _INT(LANES)), likely=True) as (whole, tail):
+        with whole:
+            yield LANES
+        with tail, builder.if_else(builder.icmp_signed("==", left, _INT(LANES // 2))) as (half, other):
+            with half:
+                yield LANES // 2
+            with other:
+                yield None
+
+
 def _locate(context: Any, builder: Any, kind: Any, matrix: Any, row: Any, column: Any) -> tuple[Any, ...]:
-    """The address of ``matrix[row, column]``; whether all lanes lie within the row; which do."""
+    """The address of ``matrix[row, column]``; how many floats of the row are left; which lanes they fill."""
     assert kind.ndim == 2 and kind.layout == "C" and kind.dtype == types.float32
     array = context.make_array(kind)(context, builder, matrix)
     width = builder.extract_value(array.shape, 1)
     address = builder.gep(array.data, [builder.add(builder.mul(row, width), column)])
     left = builder.trunc(builder.sub(width, column), _INT)
-    numbers = ir.Constant(ir.VectorType(_INT, LANES), list(range(LANES)))
     return (
         builder.bitcast(address, _VECTOR.as_pointer()),
-        builder.icmp_signed(">=", left, _INT(LANES)),
-        builder.icmp_signed("<", numbers, _repeat(builder, left)),
+        left,
+        builder.icmp_signed("<", _first(LANES), _repeat(builder, left)),
     )
 
 
@@ -69,15 +89,16 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
     """``matrix[row, column : column + LANES]``, with zeros past the row's end."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address, whole, inside = _locate(context, builder, matrix, *args)
+        address, left, inside = _locate(context, builder, matrix, *args)
         result = cgutils.alloca_once(builder, _VECTOR)
-        # A processor without masked loads emulates them slowly, so only a row's tail is masked.
-        with builder.if_else(whole, likely=True) as (plain, tail):
-            with plain:
-                builder.store(builder.load(address, align=4), result)
-            with tail:
+        for length in _by_length(builder, left):
+            if length:
+                loaded = builder.load(builder.bitcast(address, _floats(length).as_pointer()), align=4)
+                loaded = builder.shuffle_vector(loaded, _floats(length)([0.0] * length), _first(LANES))
+            else:
                 name = f"llvm.masked.load.v{LANES}f32.p0"
-                builder.store(_call(builder, name, _VECTOR, address, _INT(4), inside, _ZERO), result)
+                loaded = _call(builder, name, _VECTOR, address, _INT(4), inside, _ZERO)
+            builder.store(loaded, result)
         return builder.load(result)
 
     return lanes(matrix, types.intp, types.intp), generate
@@ -88,11 +109,12 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
     """Write ``matrix[row, column : column + LANES]``, but nothing past the row's end."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address, whole, inside = _locate(context, builder, matrix, *args[:3])
-        with builder.if_else(whole, likely=True) as (plain, tail):
-            with plain:
-                builder.store(args[3], address, align=4)
-            with tail:
+        address, left, inside = _locate(context, builder, matrix, *args[:3])
+        for length in _by_length(builder, left):
+            if length:
+                part = builder.shuffle_vector(args[3], _ZERO, _first(length))
+                builder.store(part, builder.bitcast(address, part.type.as_pointer()), align=4)
+            else:
                 name = f"llvm.masked.store.v{LANES}f32.p0"
                 _call(builder, name, ir.VoidType(), args[3], address, _INT(4), inside)
 
