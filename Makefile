@@ -14,8 +14,9 @@ CONDA_FORGE := micromamba create --yes --quiet --override-channels --channel con
 demo: .venv/installed
 	$(BIN)/gaedist demo
 
+# Two processes share the cores, so idle threads must not spin.
 test: .venv/installed-dev
-	$(OFFLINE) $(BIN)/pytest -m "not cluster"
+	OMP_WAIT_POLICY=PASSIVE $(OFFLINE) $(BIN)/pytest -m "not cluster" -n 2 --dist loadgroup
 
 test-cluster: .venv/installed-dev
 	GAEDIST_FAULTS=$(FAULTS) $(OFFLINE) $(BIN)/pytest -m cluster

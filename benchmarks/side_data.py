@@ -1,27 +1,43 @@
-"""What side data gives resgae, on test data, as means over three seeds.
-
-DATA_DIR holds the folders ml-100k, flixster and citeulike-t.
-"""
+"""What side data gives resgae, on test data. DATA_DIR holds the folders ml-100k, flixster and citeulike-t."""
 
 import argparse
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
-from typing import Any
 
+import pandas as pd
 from measure import show
 
 import gaedist
+from gaedist.runs import Run
+from gaedist.storage import place
 
-RATINGS = {"model.heads": "rating"}
-COLD_ITEMS = {"split.method": "cold_items", "split.test_share": 0.1}
+COLD_ITEMS = {"split.method": "cold_items", "split.test_share": 0.1, "train.epochs": 30, "train.refit": False}
+COLD_USERS, CUTOFF = 1000, 20
 
 
-def report(name: str, variant: str, metrics: list[str], **inputs: Any) -> None:
+def on_ratings(files: dict[str, Path], uses_side_data: bool) -> dict[str, float]:
     with TemporaryDirectory() as out:
-        result = gaedist.train(out=out, seeds=3, **inputs)
-    means = {metric: result[metric] for metric in metrics}
-    show(data=name, side_data=variant, **means, deviation=result["deviation"][metrics[0]])
+        report = gaedist.train(
+            out=out, **files, seeds=3, set={"model.heads": "rating", "model.side": uses_side_data}
+        )
+    return {"rmse": report["rmse"], "deviation": report["deviation"]["rmse"]}
+
+
+def on_new_items(clicks: Path, features: Path) -> dict[str, float]:
+    """Recall when the new items are ranked among themselves, for a sample of users; and among all items."""
+    with TemporaryDirectory() as out:
+        report = gaedist.train(clicks, out, item_features=features, set=COLD_ITEMS)
+        test = Run.open(place(out)).graph().test_rows().to_pandas()
+        users, items = (
+            test["user"].drop_duplicates().sample(COLD_USERS, random_state=0),
+            test["item"].unique(),
+        )
+        pairs = pd.MultiIndex.from_product([users, items], names=["user", "item"]).to_frame(index=False)
+        pairs["score"] = gaedist.predict(out, pairs)["prediction"].to_numpy()
+    pairs["is_listed"] = pairs.groupby("user")["score"].rank("first", ascending=False) <= CUTOFF
+    recall = test.merge(pairs).groupby("user")["is_listed"].mean().mean()
+    return {"among_new": recall, "by_chance": CUTOFF / len(items), "among_all": report["recall@20"]}
 
 
 def main() -> None:
@@ -34,16 +50,19 @@ def main() -> None:
         "flixster": {"data": folder / "flixster"},
     }
     for name, files in rated.items():
-        for variant, side in (("without", False), ("with", True)):
-            report(name, variant, ["rmse"], **files, set=RATINGS | {"model.side": side})
+        for uses_side_data in (False, True):
+            show(data=name, side_data=uses_side_data, **on_ratings(files, uses_side_data))
 
     with TemporaryDirectory() as scratch:
         words, shuffled = folder / "citeulike-t/mult.dat", Path(scratch, "mult.dat")
         lines = words.read_text().splitlines()  # a line's number is its item
         shuffled.write_text("\n".join(Random(0).sample(lines, len(lines))) + "\n")
         for variant, features in (("shuffled words", shuffled), ("words", words)):
-            files = {"data": folder / "citeulike-t/users.dat", "item_features": features}
-            report("citeulike-t, cold items", variant, ["ndcg@20", "recall@20"], **files, set=COLD_ITEMS)
+            show(
+                data="citeulike-t",
+                side_data=variant,
+                **on_new_items(folder / "citeulike-t/users.dat", features),
+            )
 
 
 if __name__ == "__main__":

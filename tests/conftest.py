@@ -32,12 +32,15 @@ def pytest_runtest_setup(item):
         pytest.skip("run it with 'make test-pyg'")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Ray asks cloud metadata addresses at every start, so it starts only where they are out of reach."""
-    if offline.is_offline() or not offline.namespace_command():
-        return
+    can_reach_them = not offline.is_offline() and offline.namespace_command()
     for item in items:
-        if any(item.get_closest_marker(name) for name in ("ray", "s3", "cluster")):
+        starts_servers = any(item.get_closest_marker(name) for name in ("ray", "s3", "cluster"))
+        # Servers take turns, and a file's other tests share their fixtures.
+        item.add_marker(pytest.mark.xdist_group("servers" if starts_servers else item.path.stem))
+        if starts_servers and can_reach_them:
             item.add_marker(pytest.mark.skip("run it with 'python -m tests.support.offline pytest'"))
 
 

@@ -43,7 +43,7 @@ class RatingConvolution(Layer):
             dropout,
         )
         hidden = message_width * (len(levels) if accumulate == "stack" else 1)
-        # Part of every message. It tells the levels' shares long before the single rows have learned anything.
+        # Part of every message. It tells the levels' shares before the single rows have learned anything.
         self.shared = nn.Parameter(torch.randn(2, len(levels), message_width) * SHARED_SCALE)
         self.side_data = nn.ModuleDict({f"of_{side}": part for side, part in side_data.items() if part})
         self.side_bias = nn.Parameter(torch.zeros(2, side_width))

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import gaedist
-from tests.support.data import predictions
+from tests.support.data import QUICK, predictions
+from tests.support.presets import side_data
 
 NEW = range(100, 120)
 SETTINGS = {"model.k": 8, "train.epochs": 15}
@@ -80,3 +81,13 @@ def test_an_item_that_appears_after_the_cut_in_time_is_learned(ratings, tmp_path
         predictions(tmp_path, pd.DataFrame({"user": range(280, 300), "item": 500})).reshape(5, 4).T[:2]
     )
     assert fans.mean() > others.mean() + 0.1
+
+
+@pytest.mark.parametrize("model", ["resgae", "mf", "popularity", "biases"])
+def test_ids_that_only_side_data_names_are_served_by_any_model(model, known, tmp_path):
+    gaedist.train(known, tmp_path, model=model, set=QUICK, **side_data(known))
+
+    lists = gaedist.recommend(tmp_path, all=True, n=3).to_pandas()
+
+    assert len(lists) == 3 * 301 and np.isfinite(lists["score"]).all()
+    assert np.isfinite(predictions(tmp_path, pd.DataFrame({"user": [0, 300], "item": [120, 0]}))).all()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -82,7 +83,7 @@ class Aligned:
             self._add_titles(self._cells(titles[0], rows))
 
     def add_links(self, files: Sequence[Links]) -> None:
-        ends = [[self._rows(ids) for ids in (file.sources, file.targets)] for file in files]
+        ends = [[self._matched(file.label, ids) for ids in (file.sources, file.targets)] for file in files]
         for file, rows in zip(files, ends, strict=True):
             self._check_match(file.label, file.sources, np.concatenate(rows), "")
             self.counts.update(file.skipped)
@@ -94,9 +95,26 @@ class Aligned:
     def _rows(self, ids: pa.Array) -> np.ndarray:
         return self._nodes.rows(pa.chunked_array([ids])) if len(ids) else np.zeros(0, np.int64)
 
+    def _matched(self, label: str, ids: pa.Array) -> np.ndarray:
+        """The rows of a file's ids, unless one looks the same as a rated id that it is not."""
+        rows = self._rows(ids)
+        unrated = ids.filter(~np.append(self._has_edges, False)[np.minimum(rows, self._nodes.count)])
+        texts = pc.unique(unrated).cast(TEXT)
+        accented = texts.filter(pc.invert(pc.string_is_ascii(texts))).to_pylist()
+        twins = [normalize(form, text) for form in ("NFC", "NFD") for text in accented]
+        if self._are_rated(twin_rows := self._rows(pa.array(twins, TEXT))):
+            twin = next(
+                text for text, row in zip(twins, twin_rows[:, None], strict=True) if self._are_rated(row)
+            )
+            raise UserError(
+                f"The id {twin[:40]!r} has its accents as separate characters in one of {label} and the "
+                "ratings, and joined in the other. Save both in one Unicode form, such as NFC."
+            )
+        return rows
+
     def _by_row(self, sheet: Sheet) -> tuple[Sheet, np.ndarray]:
         """The sheet's rows that belong to a node, in the nodes' order, and those nodes."""
-        rows = self._rows(sheet.ids)
+        rows = self._matched(sheet.label, sheet.ids)
         if sheet.id_name is None:
             self._check_match(sheet.label, sheet.ids, rows, " In a matrix, a row's number is its id.")
             self._check_counts_from_zero(sheet)

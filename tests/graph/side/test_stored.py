@@ -78,3 +78,13 @@ def test_results_have_titles_only_if_the_graph_has(known, run, tmp_path):
     assert list(listed.columns) == ["user", "rank", "item", "title", "score"]
     assert listed.title.fillna("").tolist() == ITEMS.title[listed.item].fillna("").tolist()
     assert "title" not in gaedist.predict(run, pairs).column_names + gaedist.recommend(run, 7).column_names
+
+
+@pytest.mark.parametrize("spellings", [("Zo\u00eb", "Zoe\u0308"), ("Zoe\u0308", "Zo\u00eb")])
+def test_an_id_in_another_unicode_form_is_not_taken_for_a_new_item(spellings, tmp_path):
+    rated, described = spellings
+    ratings = pd.DataFrame({"user": [1, 1, 2], "item": ["a", rated, "b"], "rating": [1, 2, 3]})
+    features = pd.DataFrame({"item": ["a", "b", described], "price": [1.5, 2.5, 4.5]})
+
+    with pytest.raises(gaedist.UserError, match="one Unicode form"):
+        gaedist.prepare(ratings, tmp_path, item_features=features)
