@@ -90,11 +90,18 @@ class Levels(nn.Module):
 
 
 class Bilinear(Decoder):
-    """A softmax over rating levels, each with a bilinear form that mixes a few shared bases."""
+    """A softmax over rating levels, each with a bilinear form that mixes a few shared bases.
 
-    def __init__(self, width: int, bases: int, levels: Levels) -> None:
+    A node without edges has a code of zeros. Its pairs get the levels' ``counts`` in the data, and so the mean
+    rating. As offsets to all logits, those make for a worse fit.
+    """
+
+    offsets: Tensor
+
+    def __init__(self, width: int, bases: int, levels: Levels, counts: Tensor) -> None:
         super().__init__()
         self.levels = levels
+        self.register_buffer("offsets", (counts / counts.sum()).log()[:, None])
         self.bases = nn.Parameter(
             torch.stack([nn.init.orthogonal_(torch.empty(width, width)) for _ in range(bases)])
         )
@@ -104,7 +111,7 @@ class Bilinear(Decoder):
         return self.levels.values @ self._logits(pairs).softmax(0)
 
     def tile(self, users: Tensor, items: Tensor) -> Tensor:
-        logits = self.mixtures @ (users @ self.bases @ items.T).flatten(1)
+        logits = self._mixed((users @ self.bases @ items.T).flatten(1))
         return (self.levels.values @ logits.softmax(0)).view(len(users), len(items))
 
     def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
@@ -115,4 +122,7 @@ class Bilinear(Decoder):
 
     def _logits(self, pairs: Pairs) -> Tensor:
         """Shape (levels, edges)."""
-        return self.mixtures @ torch.stack([pairs.dots(codes) for codes in pairs.users @ self.bases])
+        return self._mixed(torch.stack([pairs.dots(codes) for codes in pairs.users @ self.bases]))
+
+    def _mixed(self, products: Tensor) -> Tensor:
+        return torch.addcmul(self.mixtures @ products, self.offsets, products[0] == 0)

@@ -4,6 +4,7 @@ import pytest
 
 import gaedist
 from gaedist.models.networks import Messages
+from tests.support.data import QUICK, predictions
 
 
 @pytest.mark.parametrize("accumulate", ["stack", "sum"])
@@ -25,3 +26,12 @@ def test_users_who_gave_no_loss_are_told_apart_only_by_separate_levels(accumulat
     )
 
     assert separate < 0.3 and rmse("merged") > 0.9 * rows["rating"].std()
+
+
+def test_an_unknown_item_gets_the_mean_of_a_skewed_scale(known, tmp_path):
+    skewed = known.assign(rating=np.where(np.arange(len(known)) % 20, 1, 2 * known["rating"]))
+    gaedist.train(skewed, tmp_path, model="gcmc", set=QUICK | {"model.hidden": 12})
+
+    predicted = predictions(tmp_path, pd.DataFrame({"user": [0, 1], "item": 999}))
+
+    assert predicted == pytest.approx(skewed["rating"].mean(), abs=0.05)

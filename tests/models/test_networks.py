@@ -141,7 +141,9 @@ def test_nodes_whose_edges_are_all_hidden_get_finite_gradients_also_from_rows_of
     assert all(each.isfinite().all() for each in (loss, *gradients) if each is not None)
 
 
-@pytest.mark.parametrize("decoder", [Product(clicks=True), Bilinear(2, 1, Levels(torch.tensor([-1.0, 1])))])
+@pytest.mark.parametrize(
+    "decoder", [Product(clicks=True), Bilinear(2, 1, Levels(torch.tensor([-1.0, 1])), torch.ones(2))]
+)
 def test_logits_of_a_hundred_and_more_keep_the_loss_and_its_gradients_finite(decoder):
     users, items = (torch.tensor([[30.0, 30], [-30, -30]], requires_grad=True) for _ in range(2))
     edges = Edges.of(torch.arange(2), torch.tensor([2, 2]), torch.tensor([0, 1, 0, 1]).int(), torch.ones(4))

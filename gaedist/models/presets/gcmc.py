@@ -16,18 +16,24 @@ from gaedist.models.presets.sampled import Sampled
 from gaedist.models.side import Tables
 from gaedist.sampling import SIDES
 
-LARGE_EDGES = 5_000_000
+LARGE_EDGES, SAMPLE_RATINGS = 5_000_000, 1_000_000
 MOST_LEVELS, LEVELS_OF_A_FINE_SCALE = 20, 11
 
 
-def rating_levels(graph: Graph) -> list[float]:
-    """The values of the first million training ratings; for a fine scale, evenly spaced ones."""
-    assert graph.scale
-    found, ratings = np.array([graph.scale.lowest, graph.scale.highest], np.float32), 0
+def _some_ratings(graph: Graph) -> np.ndarray:
+    """The first million training ratings. Users lie in hash order, so that is a fair sample."""
+    found = np.zeros(0, np.float32)
     for partition in range(len(graph.relation.edges)):
-        if ratings < 10**6:
+        if len(found) < SAMPLE_RATINGS:
             run = graph.column_in(partition, "rating")[graph.column_in(partition, "split") == 0]
-            found, ratings = np.union1d(found, run[: 10**6 - ratings]), ratings + len(run)
+            found = np.concatenate([found, run[: SAMPLE_RATINGS - len(found)]])
+    return found
+
+
+def rating_levels(graph: Graph) -> list[float]:
+    """The values that ratings take; for a fine scale, evenly spaced ones."""
+    assert graph.scale
+    found = np.union1d(np.array([graph.scale.lowest, graph.scale.highest], np.float32), _some_ratings(graph))
     return (
         found if len(found) <= MOST_LEVELS else np.linspace(found[0], found[-1], LEVELS_OF_A_FINE_SCALE)
     ).tolist()
@@ -86,5 +92,10 @@ class Gcmc(Sampled):
             side_data,
             self.side_width,
         )
-        network, decoder = Network(layout, users, items, [layer]), Bilinear(self.k, self.bases, levels)
+        ratings = (torch.from_numpy(_some_ratings(graph)) - scale.mean) / scale.deviation
+        counts = torch.bincount(levels(ratings), minlength=len(levels)) + 1
+        network, decoder = (
+            Network(layout, users, items, [layer]),
+            Bilinear(self.k, self.bases, levels, counts),
+        )
         return NetworkHead(task, network, decoder, self.asked_share, self.reach(), self.dense_rate)
