@@ -92,8 +92,8 @@ class Levels(nn.Module):
 class Bilinear(Decoder):
     """A softmax over rating levels, each with a bilinear form that mixes a few shared bases.
 
-    A node without edges has a code of zeros. Its pairs get the levels' ``counts`` in the data, and so the mean
-    rating. As offsets to all logits, those make for a worse fit.
+    A node without edges has a code of zeros. Its pairs get the levels' ``counts`` in the data, and so the
+    mean rating. As offsets to all logits, those make for a worse fit.
     """
 
     offsets: Tensor
