@@ -70,7 +70,7 @@ def test_every_way_of_saving_gives_the_same_rows(read, way):
         ("user,item,note\n" + "1,2,ok\n" * 2000 + '1,2,"oh\n3,4,ok\n', "line 2,002 opens a quote"),
         ("user,item\n1," + "x" * (3 << 20), "more than 1 MiB"),
         ("," * 20_000 + "user,item\n" + "," * 20_000 + "1,2\n", "the limit is 10,000"),
-        (gzip.compress(CLEAN.encode())[:-20], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-20], "cut short"),
         (lzma.compress(CLEAN.encode())[:-20], "cut short"),
         (bytes(range(256)) * 8, "neither text nor Parquet"),
         ("user\n1\n2\n", "no clear column separator"),
