@@ -86,7 +86,7 @@ def theirs(data: Path, sizes, batch: int, seconds: float) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--epochs", type=float, default=5, help="of ours")
+    parser.add_argument("--epochs", type=float, default=10, help="of ours")
     parser.add_argument("--seconds", type=float, default=8, help="of PyG, for each batch size")
     parser.add_argument("--batches", type=int, nargs="*", default=[2**12, 2**16, 2**20])
     args = parser.parse_args()
