@@ -5,6 +5,9 @@ TORCH ?= torch==2.13.0
 WORK ?= .work
 FAULTS ?= 3
 
+# The tests start many processes, and each would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN := .venv/bin
 OFFLINE := $(BIN)/python -m tests.support.offline
 CONDA_FORGE := micromamba create --yes --quiet --override-channels --channel conda-forge --prefix

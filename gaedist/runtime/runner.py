@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import TYPE_CHECKING
 
 from gaedist.parallel.group import Group
 from gaedist.parallel.runner import Compute, Job, Result, Runner
@@ -15,7 +16,9 @@ from gaedist.runtime.actors import ActorPool
 from gaedist.runtime.gang import run_gang
 from gaedist.runtime.worker import WorkerSetup
 from gaedist.storage import LocalPlace, Place, s3_environment
-from gaedist.training.search.state import Search
+
+if TYPE_CHECKING:  # it imports Optuna, which only a search needs
+    from gaedist.training.search.state import Search
 
 
 class RayRunner:
@@ -60,7 +63,7 @@ def ray_runner(
 
 
 @contextmanager
-def trial_cluster(compute: Compute, runner: Runner, writes: Place) -> Iterator[Callable[[Search], None]]:
+def trial_cluster(compute: Compute, runner: Runner, writes: Place) -> Iterator[Callable[["Search"], None]]:
     """Trials run on Ray even if each has one worker, and ``runner`` is therefore a local one."""
     from gaedist.runtime.tune import run_trials
 

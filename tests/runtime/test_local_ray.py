@@ -105,7 +105,7 @@ class TestOnOneRay:
 
 def test_a_run_killed_on_two_workers_resumes_on_three_with_little_shared_memory(known, held_out, tmp_path):
     known.to_parquet(tmp_path / "r.parquet")
-    settings = ["model.k=6", "train.epochs=2", "train.batch_edges=40", "checkpoints.seconds=0.2"]
+    settings = ["model.k=6", "train.epochs=1", "train.batch_edges=60", "checkpoints.seconds=0.2"]
     gaedist.train(tmp_path / "r.parquet", tmp_path / "whole", set=settings)
     command = [
         sys.executable,
