@@ -35,7 +35,7 @@ class Optimizer:
             *flat.new_tensor([head.dense_rate, 0, 1e-12, 0])[:, None].repeat(1, len(flat))
         )
         self._losses = flat.new_ones(2)  # moving sums: the head's, and that of scoring everything 0
-        self._only_row, self._half = flat.new_zeros(1, dtype=torch.int64), flat.new_full((), 0.5)
+        self._only_row = flat.new_zeros(1, dtype=torch.int64)
 
         # Sharded tables make shapes that depend on the batch, and messages to other workers are not recorded.
         is_fixed = head.has_fixed_shapes and all(each.table.replicated for each in self._embeddings)
@@ -63,7 +63,7 @@ class Optimizer:
         for embedding in self._embeddings:
             embedding.prepare(rate, self._share, error)
         loss, trivial_loss = self.head.loss(batch)
-        loss.backward(self._half)
+        (loss / 2).backward()  # a gradient given to ``backward`` would make PyTorch import SymPy
         with torch.no_grad():
             shared = [self._gradient, torch.stack([loss, trivial_loss])]
             used = [each for each in self._embeddings if each.table.is_lent]  # the others are frozen

@@ -29,7 +29,7 @@ SETTINGS = [
 @pytest.fixture(scope="module")
 def unbroken(known, held_out, tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
-    gaedist.train(known, folder, set=SETTINGS)
+    gaedist.train(known, folder, set=SETTINGS, partitions=4)
     return predictions(folder, held_out)
 
 
@@ -45,7 +45,17 @@ def has_come(moment, keys, step):
 def test_a_broken_run_ends_like_an_unbroken_one(seed, cluster, bucket, known, held_out, unbroken):
     rng, fault, moment = random.Random(seed), FAULTS[seed % 4], MOMENTS[seed % 5]
     place(f"{bucket}/r.parquet").write_bytes(known.to_parquet(index=False))
-    command = ["train", f"{bucket}/r.parquet", "--out", f"{bucket}/run", "--workers", 2, "--json"]
+    command = [
+        "train",
+        f"{bucket}/r.parquet",
+        "--out",
+        f"{bucket}/run",
+        "--workers",
+        2,
+        "--partitions",
+        4,
+        "--json",
+    ]
     command += [f"--set={setting}" for setting in SETTINGS]
     submission, step, node = cluster.submit(*command), rng.randint(16, 48), rng.choice(cluster.nodes)
 

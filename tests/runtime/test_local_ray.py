@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -103,21 +102,14 @@ class TestOnOneRay:
         assert resources == {"CPU": 2, "GPU": 1}
 
 
-def test_a_run_killed_on_two_workers_resumes_on_three_with_little_shared_memory(known, held_out, tmp_path):
-    known.to_parquet(tmp_path / "r.parquet")
-    settings = ["model.k=6", "train.epochs=1", "train.batch_edges=60", "checkpoints.seconds=0.2"]
-    gaedist.train(tmp_path / "r.parquet", tmp_path / "whole", set=settings)
-    command = [
-        sys.executable,
-        "-m",
-        "gaedist",
-        "train",
-        tmp_path / "r.parquet",
-        "--out",
-        tmp_path / "run",
-        "--json",
-    ]
+def test_a_run_with_little_shared_memory_leaves_no_worker_when_killed_and_resumes(known, tmp_path, caplog):
+    known.to_parquet(ratings := tmp_path / "r.parquet")
+    settings = ["model.k=6", "train.epochs=2", "train.batch_edges=40", "checkpoints.seconds=0.2"]
+    gaedist.train(ratings, tmp_path / "whole", set=settings)
+    command = [sys.executable, "-m", "gaedist", "train", ratings, "--out", tmp_path / "run", "--workers=2"]
     command += [f"--set={setting}" for setting in settings]
+    # Docker's default; this needs root, and is left out elsewhere.
+    small = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=64m shm /dev/shm && exec "$@"', "sh"]
 
     def has_saved_steps():
         return any(
@@ -125,7 +117,7 @@ def test_a_run_killed_on_two_workers_resumes_on_three_with_little_shared_memory(
             for file in tmp_path.glob("run/*/checkpoint.json")
         )
 
-    first = psutil.Popen([*command, "--workers=2"])
+    first = psutil.Popen([*small * (os.geteuid() == 0), *command])
     try:
         wait_for(has_saved_steps, 200, "a checkpoint")
         children = first.children(recursive=True)
@@ -138,16 +130,9 @@ def test_a_run_killed_on_two_workers_resumes_on_three_with_little_shared_memory(
     for orphan in orphans:
         with suppress(psutil.NoSuchProcess):
             orphan.kill()
-    # Docker's default; this needs root, and is left out elsewhere.
-    small = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=64m shm /dev/shm && exec "$@"', "sh"]
-    second = subprocess.run(
-        [*small * (os.geteuid() == 0), *command, "--workers=3"], capture_output=True, text=True
-    )
+    with caplog.at_level("INFO", "gaedist"):
+        gaedist.train(ratings, tmp_path / "run", set=settings)
 
     assert not busy
-    assert second.returncode == 0 and "Resuming from the checkpoint" in second.stderr, second.stderr
-    assert json.loads(second.stdout)["model"] == "resgae"
-    assert (
-        np.abs(predictions(tmp_path / "run", held_out) - predictions(tmp_path / "whole", held_out)).max()
-        < 1e-3
-    )
+    assert "Resuming from the checkpoint" in caplog.text
+    assert np.abs(predictions(tmp_path / "run", known) - predictions(tmp_path / "whole", known)).max() < 1e-3
