@@ -58,13 +58,13 @@ def divide(edges: Edges, hidden: Tensor, bounds: Tensor, key: Key) -> tuple[Edge
     owners = edges.owners
     draws = mix(key.hash(edges.sources)[owners], edges.targets.long()).masked_fill_(hidden.bool(), SPAN)
     is_first = draws < bounds[:, 0][owners]
-    return chosen_edges(edges, is_first), chosen_edges(edges, (draws < bounds[:, 1][owners]) & ~is_first)
 
+    def keep(is_chosen: Tensor) -> Edges:
+        chosen = is_chosen.nonzero()[:, 0]
+        offsets = torch.searchsorted(chosen, edges.offsets)
+        return Edges(edges.sources, offsets, edges.targets[chosen], edges.values[chosen])
 
-def chosen_edges(edges: Edges, is_chosen: Tensor) -> Edges:
-    chosen = is_chosen.nonzero()[:, 0]
-    offsets = torch.searchsorted(chosen, edges.offsets)
-    return Edges(edges.sources, offsets, edges.targets[chosen], edges.values[chosen])
+    return keep(is_first), keep((draws < bounds[:, 1][owners]) & ~is_first)
 
 
 def sample(edges: Edges, positions: Tensor, fanout: int | None, key: Key | None) -> Edges:

@@ -8,7 +8,6 @@ from triton.compiler import ASTSource
 from gaedist.ops import ColumnRules, Edges, Key, RowState, gpu
 
 POINTERS = {torch.float32: "*fp32", torch.bfloat16: "*bf16", torch.int32: "*i32", torch.int64: "*i64"}
-POINTERS |= {torch.uint8: "*u8", torch.bool: "*u1"}
 
 
 def compile_instead(kernel, *arguments, grid, warmup, **options):
@@ -43,4 +42,3 @@ if __name__ == "__main__":
     gpu.draw(RowState.fresh(rows), edges.sources, 2**31, rules, Key(2**32 - 1))
     gpu.update(RowState.fresh(rows), edges.sources, rows, rules, 1)
     gpu.copy_edges(edges, edges, 0)
-    gpu.divide(edges, torch.zeros(1).byte(), torch.zeros(1, 2).long(), Key(2**32 - 1))

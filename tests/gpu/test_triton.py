@@ -86,17 +86,6 @@ def test_bfloat16_rows_are_summed_in_float32(name):
     assert not torch.allclose(ours[0], value_and_gradients(gpu, name, edges, 30)[0], atol=1e-3, rtol=1e-4)
 
 
-@pytest.mark.parametrize("shape", DEGREES)
-def test_edges_are_dealt_into_the_same_sets(shape):
-    edges = on_device(random_edges(DEGREES[shape], TARGETS, 0))
-    torch.manual_seed(0)
-    hidden = (torch.rand(len(edges.targets)) < 0.2).byte().to(DEVICE)
-    bounds = torch.randint(2**32 + 1, (len(edges.sources), 2)).sort().values.to(DEVICE)
-    inputs = edges, hidden, bounds, Key(2**32 - 1).at(5)
-
-    assert_close(gpu.divide(*inputs), reference.divide(*inputs))
-
-
 def test_spare_room_changes_no_sum_and_scores_zero():
     edges = on_device(random_edges([5, 70, 2], TARGETS, 0))
     room = Edges(*(each.new_full((size,), 9) for each, size in zip(edges, (5, 6, 200, 200), strict=True)))
@@ -184,6 +173,6 @@ def test_all_kernels_compile_for_ampere_and_hopper(tmp_path):
     assert compiled.returncode == 0, compiled.stderr
     assert set(compiled.stdout.splitlines()) == {
         f"{name} sm_{number}"
-        for name in ("_gather", "_spread", "_draw", "_update", "_copy", "_deal")
+        for name in ("_gather", "_spread", "_draw", "_update", "_copy")
         for number in (80, 90)
     }

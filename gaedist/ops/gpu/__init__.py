@@ -1,11 +1,10 @@
-"""The kernels in Triton. Sampling of hops, attention and top-N are left to PyTorch's own operators.
+"""The kernels in Triton. Sampling, attention and top-N are left to PyTorch's own operators.
 
 No kernel of a step waits for the device or has a shape that depends on data, so a step can be recorded and
 replayed. For that, edges may have spare room past their last offset; values there are 0, and so are ``dots``.
 Triton reads the annotation ``int`` as 32 bits.
 """
 
-from gaedist.ops.gpu.dealing import divide
 from gaedist.ops.gpu.messages import dots, hop, pool, spread
 from gaedist.ops.gpu.room import copy_edges
 from gaedist.ops.gpu.rows import draw, update
@@ -14,6 +13,7 @@ from gaedist.ops.reference import (
     buckets,
     by_type,
     distinct,
+    divide,
     keep_best,
     order,
     rectified_dots,
