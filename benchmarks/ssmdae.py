@@ -199,7 +199,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data_dir", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--trials", type=int, default=16, help="for each model and each K; the maps take 50")
+    parser.add_argument("--trials", type=int, default=4, help="for each model and each K; the maps take 50")
     parser.add_argument("--data", nargs="+", choices=DATA, default=list(DATA), help="only these data sets")
     options, results = parser.parse_args(), {}
     out = options.out.resolve()
