@@ -80,3 +80,9 @@ def test_any_assignments_give_a_config_that_round_trips_or_a_users_error(assignm
         assert str(error)
     else:
         assert load_config(config.model_dump(), []) == config
+
+
+def test_the_default_of_refit_has_the_identity_of_stored_runs_and_differs_from_both_choices():
+    default, *chosen = (RunConfig.of({"train.refit": each}).identity() for each in (None, False, True))
+
+    assert default["train.refit"] is False and default not in chosen

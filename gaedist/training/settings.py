@@ -87,7 +87,10 @@ class RunConfig(Settings):
         settings = flatten(
             self.model_dump(mode="json", exclude={"checkpoints": True, "tables": {"placement"}})
         )
-        return dict(settings)
+        # Stored runs and checkpoints have False for the default.
+        return dict(settings) | {
+            "train.refit": "never" if self.train.refit is False else bool(self.train.refit)
+        }
 
 
 @cache

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 
 import pandas as pd
@@ -13,6 +13,7 @@ import ray
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import gaedist
+from gaedist.parallel.runner import LocalRunner
 from gaedist.training.search.state import Search
 from tests.support.cluster import wait_for
 from tests.support.presets import EXAMPLE
@@ -105,7 +106,9 @@ class TestOnTwoCpus:
 
         assert not (tmp_path / "best").exists() and not (tmp_path / "search.json").exists()
 
-    def test_two_worker_trials_take_turns_on_two_cpus(self, known, tmp_path):
+    def test_two_worker_trials_take_turns_on_two_cpus(self, known, tmp_path, monkeypatch):
+        # Only the trials start workers: the graph and the winner would add half again to the time.
+        monkeypatch.setattr("gaedist.api.tune.runner_for", lambda *_, **__: nullcontext(LocalRunner()))
         settings = {"model.heads": "rating", "model.k": 6, "train.epochs": 2, "search.parallel": 2}
         alone = gaedist.train(
             known, tmp_path / "alone", set={k: v for k, v in settings.items() if "search" not in k}
