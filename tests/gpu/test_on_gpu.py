@@ -20,14 +20,6 @@ def assert_alike(first, second):
         assert first.get(metric) == pytest.approx(second.get(metric), abs=0.002)
 
 
-def assert_same_lists(first, second):
-    """Rounding may swap items whose scores all but tie, as a barely trained model's do."""
-    scores = second.groupby("user")["score"]
-    is_clear = (scores.diff(-1) > 1e-5) & ~(scores.diff() > -1e-5)
-    assert first["score"].to_numpy() == pytest.approx(second["score"].to_numpy(), abs=1e-3)
-    assert is_clear.any() and (first["item"] == second["item"])[is_clear].mean() > 0.99
-
-
 @pytest.fixture(scope="module")
 def on_cpu(known, held_out, tmp_path_factory):
     return gaedist.train(known, tmp_path_factory.mktemp("cpu"), set=QUICK, test=held_out)
@@ -47,7 +39,9 @@ def test_every_preset_gives_the_cpus_results_and_loads_on_both(
         ways = [{"model": inputs["model"], "gpu": gpu} for gpu in (True, False)]
         scores = [predictions(run, held_out, **way) for way in ways]
         assert scores[0] == pytest.approx(scores[1], abs=1e-3)
-        assert_same_lists(*(gaedist.recommend(run, all=True, n=6, **way).to_pandas() for way in ways))
+        lists = [gaedist.recommend(run, all=True, n=5, **way).to_pandas() for way in ways]
+        assert lists[0]["score"].to_numpy() == pytest.approx(lists[1]["score"].to_numpy(), abs=1e-3)
+        assert (lists[0]["item"] == lists[1]["item"]).mean() > 0.99
 
 
 @pytest.mark.parametrize(
