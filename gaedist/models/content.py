@@ -25,7 +25,7 @@ class Content:
 
     @cached_property
     def _features(self) -> Edges | None:
-        return next(iter(side_matrices(self.layout, self.side)), None)
+        return next(iter(side_matrices(self.layout, self.side).values()), None)
 
     @property
     def width(self) -> int:

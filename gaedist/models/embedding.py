@@ -1,8 +1,9 @@
 """A learned row for each node, under a Gaussian prior."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +11,7 @@ from gaedist.graph import Graph
 from gaedist.ops import ColumnRules, Edges, Key, RowState, kernels, read_as_bfloat16
 from gaedist.parallel.group import Group
 from gaedist.parallel.table import Table, TableSettings
+from gaedist.sampling import Side
 
 GRAM_SAMPLE_ROWS = 8192
 PRIOR_MEMORY = 0.95
@@ -23,6 +25,12 @@ class Layout(NamedTuple):
     tables: TableSettings
     uses_validation_edges: bool = False  # for training
 
+    def has_edges(self, side: Side) -> np.ndarray:
+        """A mask of the nodes that training can learn from."""
+        if self.uses_validation_edges or side == "users":
+            return self.graph.info.node_sets[side].has_edges()
+        return self.graph.item_degrees() > 0
+
 
 class Prior(NamedTuple):
     strength: float
@@ -30,6 +38,8 @@ class Prior(NamedTuple):
     learned: bool = False
     """If so, each column's precision follows its rows' sizes, rows are drawn from their approximate
     posterior in training, and λ = 1 gives the evidence lower bound."""
+    temperature: float = 0
+    """Of a fixed prior: rows are drawn with this share of their posterior's variance."""
 
 
 class Neighbours(NamedTuple):
@@ -44,6 +54,8 @@ class Embedding(nn.Module):
 
     Columns are ``k`` factors, then the ``extra`` ones: a constant 1 or a bias.
     With a ``rate`` of 0 it has no optimiser, and only keeps what its head writes into it.
+    ``nodes`` is a node set, or the number of rows that stand for something else.
+    ``unit`` rows are handed out at length 1.
     """
 
     spread: Tensor  # (width,): a moving average of the rows' mean square, variance included
@@ -51,17 +63,20 @@ class Embedding(nn.Module):
     def __init__(
         self,
         layout: Layout,
-        nodes: int,
+        nodes: Side | int,
         k: int,
         extra: Sequence[Literal["one", "bias"]] = (),
         prior: Prior = Prior(0),  # noqa: B008
         scale: float = 0.1,
         rate: float = 1,
         meets_every_batch: bool = True,
+        unit: bool = False,
     ) -> None:
         super().__init__()
-        self.nodes, self.prior, self.k, self.learns = nodes, prior, k, rate > 0
-        self.is_small = meets_every_batch and nodes <= layout.tables.small_rows
+        self.stands_for: str | None = nodes if isinstance(nodes, str) else None
+        self.nodes = layout.graph.info.node_sets[nodes].count if isinstance(nodes, str) else nodes
+        self.prior, self.k, self.learns, self.unit = prior, k, rate > 0, unit
+        self.is_small = meets_every_batch and self.nodes <= layout.tables.small_rows
         replicated = {"auto": self.is_small, "replicated": True, "sharded": False}[layout.tables.placement]
         self.table = Table(self.nodes + 1, k + len(extra), layout.group, replicated)
         self._ones = self._columns([0] * k + [kind == "one" for kind in extra])
@@ -73,11 +88,20 @@ class Embedding(nn.Module):
         )
         self.state = RowState.untrained(self.table.values)
         self._gram: Tensor | None = None
+        self._served: tuple[int, Table] | None = None
 
     @property
     def served(self) -> Table:
         """The rows for inference. All workers must ask together."""
-        return self.table
+        if self._is_served_as_stored():
+            return self.table
+        if self._served is None or self._served[0] != self.table.version:
+            table = Table(self.table.count, self.table.width, self.table.group, self.table.replicated)
+            with torch.no_grad():
+                for block in table.group.in_step(table.owned_blocks(), slice(0, 0)):
+                    table.values[block] = self._handed_out(self._undrawn(block))
+            self._served = self.table.version, table
+        return self._served[1]
 
     def mean_square(self) -> Tensor:
         """Of each column of the rows that are handed out."""
@@ -104,6 +128,7 @@ class Embedding(nn.Module):
             return self.served.lookup(*(each.clamp(max=self.nodes) for each in ids))
         self._key = key
         rows, positions = self.table.borrow(self._draw, *ids)
+        rows = self._handed_out(rows)
         if self._is_rounded:
             read_as_bfloat16(rows)
         return rows, positions
@@ -128,7 +153,8 @@ class Embedding(nn.Module):
         """Set the rules of a step that sees this ``share`` of the data, at this mean squared error."""
         pull, rates = self._free * (self.prior.strength * share), rate * self._rates
         if not self.prior.learned:
-            self._rules = ColumnRules(rates, pull, error * pull + 1e-12, torch.zeros_like(pull))
+            noise = self._free * (self.prior.temperature * share) * error.square()
+            self._rules = ColumnRules(rates, pull, error * pull + 1e-12, noise)
             return
         # A squared gradient is about the error times the curvature, which is what a posterior needs.
         pull = pull * error
@@ -169,6 +195,15 @@ class Embedding(nn.Module):
         idle = gradients.new_zeros(len(sample), self.table.width)
         return torch.cat([rows_that_move, sample.masked_fill(is_among, -1)]), torch.cat([gradients, idle])
 
+    def _is_served_as_stored(self) -> bool:
+        return not self.unit
+
+    def _undrawn(self, block: slice) -> Tensor:
+        return self.table.values[block]
+
+    def _handed_out(self, rows: Tensor) -> Tensor:
+        return _Unit.apply(rows) if self.unit else rows
+
     def _draw(self, rows: Tensor) -> Tensor:
         return kernels(rows).draw(self.state, rows, self.table.owned.start, self._rules, self._key)
 
@@ -194,3 +229,19 @@ class Embedding(nn.Module):
 
     def _columns(self, values: Sequence[float]) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=self.table.values.device)
+
+
+class _Unit(torch.autograd.Function):
+    """``normalize``, in a third of its passes over the table."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        scales = torch.linalg.vector_norm(rows, dim=1, keepdim=True).clamp(min=1e-3).reciprocal()
+        ctx.save_for_backward(units := rows * scales, scales)
+        return units
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> Tensor:
+        units, scales = ctx.saved_tensors
+        along = (result := upstream * units).sum(1, keepdim=True)
+        return torch.addcmul(upstream, units, along, value=-1, out=result).mul_(scales)

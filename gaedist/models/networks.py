@@ -136,7 +136,7 @@ class Network(nn.Module):
         return Messages(side, hop._replace(own=own, others=others), own_rows, other_rows, None)
 
     def _states(self, side: Side, layer: Layer) -> Embedding:
-        return Embedding(self.layout, getattr(self.layout.graph, side).count, layer.width, scale=0, rate=0)
+        return Embedding(self.layout, side, layer.width, scale=0, rate=0)
 
 
 class NetworkHead(TrainedHead):

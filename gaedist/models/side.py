@@ -11,16 +11,20 @@ from torch import Tensor, nn
 from gaedist.graph.side import Features
 from gaedist.models.embedding import Embedding, Layout, Prior
 from gaedist.ops import Edges, Key, pool
-from gaedist.parallel.table import Table
+from gaedist.sampling import Side
 
 SIDE_RATE = 0.3  # of the rows' learning rate: many columns add up in one row
 
 
-def side_matrices(layout: Layout, node_set: str) -> list[Edges]:
-    """A node set's features and its side graph, if it has them, as edges from nodes to columns."""
+def side_matrices(layout: Layout, node_set: str) -> dict[str, Edges]:
+    """A node set's features and side graph, as edges from nodes to columns, by what the columns stand for."""
     features, links = layout.graph.features(node_set), layout.graph.links(node_set)
-    matrices = [features, _neighbourhoods(links) if links and len(links.columns) else None]
-    return [_as_edges(each, layout.group.device) for each in matrices if each and len(each.columns)]
+    matrices = {
+        f"{node_set} features": features,
+        node_set: _neighbourhoods(links) if links and len(links.columns) else None,
+    }
+    device = layout.group.device
+    return {name: _as_edges(each, device) for name, each in matrices.items() if each and len(each.columns)}
 
 
 def _neighbourhoods(links: Features) -> Features:
@@ -73,8 +77,10 @@ class Projection(nn.Module):
 class Projections(nn.ModuleList):
     """The sum of several. Each has a prior of its own, so that a useless one can shrink away."""
 
-    def __init__(self, matrices: list[Edges], table_for: Callable[[int], Embedding]) -> None:
-        super().__init__([Projection(matrix, table_for) for matrix in matrices])
+    def __init__(self, matrices: dict[str, Edges], table_for: Callable[[int], Embedding]) -> None:
+        super().__init__(parts := [Projection(matrix, table_for) for matrix in matrices.values()])
+        for part, columns in zip(parts, matrices, strict=True):
+            part.weights.stands_for = columns
 
     def forward(self, key: Key | None, nodes: Tensor | range) -> Tensor:
         first, *others = (part(key and key.then("side", number), nodes) for number, part in enumerate(self))
@@ -97,24 +103,17 @@ class Described(Embedding):
         self._has_edges = self.table.values.new_tensor(
             np.append(has_edges, 0)[owned.start : owned.stop, None]
         )
-        self._sums: tuple[int, Table] | None = None
         self._whole_mean: Tensor | None = None
         return self
 
-    @property
-    def served(self) -> Table:
-        if self._sums is None or self._sums[0] != self.table.version:
-            table = Table(self.table.count, self.table.width, self.table.group, self.table.replicated)
-            for block in table.group.in_step(table.owned_blocks(), slice(0, 0)):
-                with torch.no_grad():
-                    table.values[block] = (
-                        self.table.values[block] + self.mean(None, table.owned[block]) * self._free
-                    )
-            self._sums = self.table.version, table
-        return self._sums[1]
-
     def mean_square(self) -> Tensor:
         return self.spread + self._free * self.mean.mean_square()
+
+    def _is_served_as_stored(self) -> bool:
+        return False
+
+    def _undrawn(self, block: slice) -> Tensor:
+        return self.table.values[block] + self.mean(None, self.table.owned[block]) * self._free
 
     def _draw(self, rows: Tensor) -> Tensor:
         return super()._draw(rows) + self._mean_of(rows).detach()
@@ -149,19 +148,16 @@ class Tables:
     rate: float
     side_prior: Prior | None  # None leaves side data out
     side_scale: float
+    unit: bool = False
 
     def items(self, k: int, extra: Sequence[Literal["one", "bias"]], scale: float) -> Embedding:
         return self.rows("items", k, extra, scale)
 
-    def rows(self, node_set: str, k: int, extra: Sequence[Literal["one", "bias"]], scale: float) -> Embedding:
-        graph, mean = self.layout.graph, self.side(node_set)
-        nodes = graph.info.node_sets[node_set]
-        arguments = self.layout, nodes.count, k, extra, self.prior, scale, self.rate
-        if not mean:
-            return Embedding(*arguments)
-        if self.layout.uses_validation_edges or node_set == "users":
-            return Described(*arguments).describe(mean, nodes.has_edges())
-        return Described(*arguments).describe(mean, graph.item_degrees() > 0)
+    def rows(self, side: Side, k: int, extra: Sequence[Literal["one", "bias"]], scale: float) -> Embedding:
+        mean = self.side(side)
+        kind = Described if mean else Embedding
+        rows = kind(self.layout, side, k, extra, self.prior, scale, self.rate, unit=self.unit)
+        return rows.describe(mean, self.layout.has_edges(side)) if isinstance(rows, Described) else rows
 
     def side(self, node_set: str) -> Projections:
         def table_for(columns: int) -> Embedding:
@@ -169,4 +165,4 @@ class Tables:
             rate = SIDE_RATE * self.rate
             return Embedding(self.layout, columns, self.width, (), self.side_prior, self.side_scale, rate)
 
-        return Projections(side_matrices(self.layout, node_set) if self.side_prior else [], table_for)
+        return Projections(side_matrices(self.layout, node_set) if self.side_prior else {}, table_for)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from gaedist.ops.backends import kernels
-from gaedist.ops.types import Edges
+from gaedist.ops.types import Edges, Known, Rivals
 
 
 def dots(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
@@ -32,6 +32,13 @@ def pool_errors(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
 def rectified_dots(edges: Edges, shifts: Tensor, codes: Tensor, rows: Tensor) -> Tensor:
     """``dots`` with ``relu(the source's shift + the target's row)``: a perceptron on an edge's ends."""
     return _RectifiedDots.apply(edges, shifts, codes, rows)
+
+
+def excess(
+    known: Known, rivals: Rivals, weights: Tensor, codes: Tensor, rows: Tensor, floor: float, power: float
+) -> Tensor:
+    """The penalty on each source's rivals that score above ``floor``. It keeps no scores for its gradient."""
+    return _Excess.apply(known, rivals, weights, codes, rows, floor, power)
 
 
 def read_as_bfloat16(rows: Tensor) -> None:
@@ -134,3 +141,14 @@ class _RectifiedDots(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         return None, *kernels(upstream).rectified_dots_gradients(ctx.edges, upstream, *ctx.saved_tensors)
+
+
+class _Excess(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, known: Known, rivals: Rivals, weights: Tensor, *rest: Any) -> Tensor:
+        value, *ctx.gradients = kernels(weights).excess(known, rivals, weights, *rest)
+        return value
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, None, *(each.mul_(upstream) for each in ctx.gradients), None, None

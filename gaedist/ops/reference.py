@@ -4,7 +4,9 @@ import torch
 from torch import Tensor
 
 from gaedist.ops.random import SPAN, Key, mix
-from gaedist.ops.types import MOMENTUM_DECAY, SIGNS_PER_HASH, SQUARES_DECAY, ColumnRules, Edges, RowState
+from gaedist.ops.types import MOMENTUM_DECAY, SIGNS_PER_HASH, SQUARES_DECAY, ColumnRules, Edges, Known, Rivals, RowState
+
+SCORES_AT_ONCE = 2**26
 
 
 def dots(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
@@ -48,6 +50,33 @@ def rectified_dots_gradients(
         torch.zeros_like(codes).index_add_(0, owners, upstream[:, None] * hidden),
         torch.zeros_like(rows).index_add_(0, edges.targets, for_hidden),
     )
+
+
+def excess(
+    known: Known, rivals: Rivals, weights: Tensor, codes: Tensor, rows: Tensor, floor: float, power: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The sum of ``weight * max(score - floor, 0) ** (power + 1) / (power + 1)`` over each source's rivals,
+    without its ``known`` edges; and the gradients for ``codes`` and ``rows``. ``power`` is 1, 1.5 or 2.
+    """
+    value, for_codes, for_rows = codes.new_zeros(()), torch.zeros_like(codes), torch.empty_like(rows)
+    places = torch.arange(len(codes), device=codes.device)
+    owners = torch.cat([edges.each_edge(places + 1) for edges in known]) - 1  # -1 in spare room
+    shifted = torch.cat([edges.targets for edges in known]) - rivals.first
+    columns = torch.where((shifted % rivals.stride == 0) & (owners >= 0), shifted // rivals.stride, -1)
+    low, high = (len(rows) * each[:, None] // rivals.groups for each in (rivals.group_of, rivals.group_of + 1))
+    for start in range(0, len(rows), step := max(SCORES_AT_ONCE // max(len(codes), 1), 1)):
+        block = rows[start : start + step]
+        numbers = torch.arange(start, start + len(block), device=rows.device)
+        counts = codes.new_ones(len(codes) * len(block) + 1, dtype=torch.bool)
+        is_here = (columns >= start) & (columns < start + len(block))
+        counts.index_fill_(0, torch.where(is_here, owners * len(block) + columns - start + 1, 0), False)
+        counts = counts[1:].view(len(codes), len(block)) & (numbers >= low) & (numbers < high)
+        above = (codes @ block.T).sub_(floor).relu_().mul_(counts)
+        slopes = above.pow(power).mul_(weights[:, None])
+        value += slopes.flatten() @ above.flatten()
+        for_codes.addmm_(slopes, block)
+        for_rows[start : start + step] = slopes.T @ codes
+    return value / (power + 1), for_codes, for_rows
 
 
 def divide(edges: Edges, hidden: Tensor, bounds: Tensor, key: Key) -> tuple[Edges, Edges]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -34,6 +34,14 @@ class Edges(NamedTuple):
     def owners(self) -> Tensor:
         """For each edge, the position of its source."""
         return torch.repeat_interleave(self.degrees, output_size=len(self.targets))
+
+    def each_edge(self, values: Tensor) -> Tensor:
+        """For each edge, its source's value; 0 in any spare room past the last offset."""
+        if values.is_cpu and int(self.offsets[-1]) == len(self.targets):
+            return values.repeat_interleave(self.degrees, output_size=len(self.targets))
+        numbers = torch.arange(len(self.targets), device=values.device)
+        owners = torch.searchsorted(self.offsets[1:], numbers, right=True)
+        return torch.cat([values, values.new_zeros(1)])[owners]
 
     def hashes(self, key: Key) -> Tensor:
         """An int64 for each edge, from the global rows of its ends."""
@@ -85,6 +93,19 @@ class Edges(NamedTuple):
         return Edges(
             self.sources[positions], offsets, self.targets[taken], self.values[taken] * is_real
         ), taken
+
+
+Known = tuple[Edges, Edges]
+"""Two sets of edges with the same sources."""
+
+
+class Rivals(NamedTuple):
+    """Row ``r`` is item ``first + r * stride``. The rows are cut into equal runs, and a source meets one."""
+
+    group_of: Tensor  # int64 (sources,): its run
+    groups: int
+    first: Any  # an int or, in a recorded step, a tensor
+    stride: int
 
 
 class RowState(NamedTuple):

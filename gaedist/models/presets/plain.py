@@ -40,11 +40,10 @@ class Mf(Model):
         extra: list[Literal["one", "bias"]] = (
             ["one", "bias"] if layout.graph.scale and self._has_biases() else []
         )
-        nodes, prior = getattr(layout.graph, side).count, Prior(strength)
         if side == "items":
-            return kind(layout, nodes, self.k, extra, prior)
+            return kind(layout, side, self.k, extra, Prior(strength))
         # A user's row has few updates, so it takes longer strides.
-        return kind(layout, nodes, self.k, extra[::-1], prior, rate=8, meets_every_batch=False)
+        return kind(layout, side, self.k, extra[::-1], Prior(strength), rate=8, meets_every_batch=False)
 
 
 class Pmf(Mf):
@@ -75,7 +74,7 @@ class Svdpp(Mf):
 
     def _user(self, layout: Layout) -> Lookup:
         assert self.k and self.l2
-        history = Embedding(layout, layout.graph.items.count, self.k, (), Prior(self.l2), scale=0.01)
+        history = Embedding(layout, "items", self.k, (), Prior(self.l2), scale=0.01)
         return LookupWithHistory(self._rows(Embedding, layout, "users", self.l2), Pooled(history))
 
 
@@ -95,7 +94,7 @@ class BiasesModel(Model):
         assert self.l2
         return Biases(
             MeanError(self.l2),
-            Embedding(layout, layout.graph.items.count, 0, ["one", "bias"], Prior(self.l2)),
+            Embedding(layout, "items", 0, ["one", "bias"], Prior(self.l2)),
         )
 
 
@@ -109,5 +108,5 @@ class PopularityModel(Model):
 
     def head(self, task: Task, layout: Layout) -> Head:
         return Popularity(
-            Constant(), Embedding(layout, layout.graph.items.count, 0, ["bias"]), layout.graph.users.count
+            Constant(), Embedding(layout, "items", 0, ["bias"]), layout.graph.users.count
         )

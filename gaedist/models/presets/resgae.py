@@ -1,6 +1,7 @@
 """The default model."""
 
-from typing import ClassVar, Self
+from dataclasses import replace
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
@@ -9,13 +10,24 @@ from gaedist.graph import Graph
 from gaedist.models.embedding import Layout, Prior
 from gaedist.models.encoders import Pooled, Residual
 from gaedist.models.heads import EventHead, Head, RankingHead, RatingHead, Task
+from gaedist.models.picks import Direction, PickHead, PooledPicks, Rectified
 from gaedist.models.presets.base import Model, Share, Size, Tasks
 from gaedist.models.side import Tables
 
 COLD_SHARE = 0.1
+SPARSE_DENSITY = 0.002
+DIRECTION_LENGTH = 1.43
+
+Form = Literal["rectified", "cosine", "squared"]
+RULES = {
+    "rectified": Rectified(power=1.5, floor=0, rivals=1024, rival_weight=1, evenness=0.3),
+    "cosine": Rectified(power=1, floor=0.45, rivals=4096, rival_weight=0.05, evenness=0.1),
+}
+L2 = {"rectified": 15.0, "cosine": 0.01, "squared": 10.0}
 
 
 class RankingSettings(Settings):
+    form: Form | None = None
     k: Size | None = None
     l2: PositiveFloat | None = None
     asked_share: Share = 0.45
@@ -40,7 +52,9 @@ class Resgae(Model):
 
     def resolved(self, graph: Graph) -> Self:
         tasks, ranking = self.tasks(graph), self.ranking
-        ranking_defaults = {"k": 128, "l2": 10.0}
+        is_sparse = graph.train_edges < SPARSE_DENSITY * graph.users.count * graph.items.count
+        ranking = ranking.filled(form="cosine" if is_sparse else "rectified")
+        ranking_defaults = {"k": 128, "l2": L2[str(ranking.form)]}
         if "rating" in tasks:
             self._need_ratings(graph)
             model = self.filled(k=62, l2=1.1)
@@ -55,12 +69,7 @@ class Resgae(Model):
 
     def head(self, task: Task, layout: Layout) -> Head:
         if task == "ranking":
-            own, are_events = self.ranking.filled(k=self.k, l2=self.l2), not layout.graph.scale
-            assert own.k and own.l2
-            parts = self._parts(layout, own.k, Prior(own.l2), side_l2=0.05, side_scale=0.003, rate=0.6)
-            items = parts.items(own.k, (), 0.01)
-            encoder = Pooled(parts.items(own.k, (), 0.01), parts.side("users"), are_events)
-            return (EventHead if are_events else RankingHead)(encoder, items, own.asked_share, own.fanout)
+            return self._ranking_head(layout)
         assert self.k and self.l2
         width = self.k + 2
         parts = self._parts(layout, width, Prior(self.l2, learned=True), side_l2=0.3, side_scale=0.02, rate=1)
@@ -71,8 +80,29 @@ class Resgae(Model):
         hops, cold_share = Residual(self.k, self.hops, start, self.hidden), COLD_SHARE if side else 0
         return RatingHead(hops, items, self.asked_share, self.fanout, cold_share)
 
+    def _ranking_head(self, layout: Layout) -> Head:
+        own, are_events = self.ranking.filled(k=self.k, l2=self.l2), not layout.graph.scale
+        assert own.k and own.l2 and own.form
+        parts = self._parts(layout, own.k, Prior(own.l2, temperature=X("t",0)), side_l2=0.05, side_scale=0.003, rate=X("rate",0.6))
+        sampling, encoder = (own.asked_share, own.fanout), Pooled if own.form == "squared" else PooledPicks
+        if own.form == "cosine":
+            parts = replace(parts, rate=X("rate",1.7), unit=True)
+            items = parts.items(own.k, (), 0.03)
+            direction = Direction(layout, parts.side("users"), are_events, DIRECTION_LENGTH)
+            return PickHead(direction, items, *sampling, layout, XR(RULES[own.form]))
+        items = parts.items(own.k, (), 0.01)
+        pooled = encoder(parts.items(own.k, (), 0.01), parts.side("users"), are_events)
+        if own.form == "squared":
+            return (EventHead if are_events else RankingHead)(pooled, items, *sampling)
+        return PickHead(pooled, items, *sampling, layout, XR(RULES[own.form]))
+
     def _parts(
         self, layout: Layout, width: int, prior: Prior, side_l2: float, side_scale: float, rate: float
     ) -> Tables:
         side_prior = prior._replace(strength=prior.strength * (self.side_l2 or side_l2))
         return Tables(layout, width, prior, rate, side_prior if self.side is not False else None, side_scale)
+
+
+TUNE = {}
+def X(k, d): return TUNE.get(k, d)
+def XR(r): return r._replace(**{k: v for k, v in TUNE.items() if k in r._fields})

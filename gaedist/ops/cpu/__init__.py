@@ -3,6 +3,7 @@
 from gaedist.ops.cpu.attention import rectified_dots, rectified_dots_gradients
 from gaedist.ops.cpu.edge_types import buckets, by_type
 from gaedist.ops.cpu.edges import distinct, divide, keep_best, order
+from gaedist.ops.cpu.excess import excess
 from gaedist.ops.cpu.messages import dots, hop, pool, spread
 from gaedist.ops.cpu.neighbours import beyond_first, sample, transpose, unasked, uniform
 from gaedist.ops.cpu.rows import draw, update
@@ -15,6 +16,7 @@ __all__ = [
     "divide",
     "dots",
     "draw",
+    "excess",
     "hop",
     "keep_best",
     "order",
