@@ -3,30 +3,36 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gaedist.errors import DivergedError, StorageError, UserError
+from gaedist.errors import DivergedError, GateError, StorageError, UserError
 
 if TYPE_CHECKING:
     from gaedist import models
     from gaedist.api.demo import demo
+    from gaedist.api.evaluate import evaluate
     from gaedist.api.graphs import inspect, prepare
     from gaedist.api.hetero import to_hetero_data
-    from gaedist.api.serving import evaluate, export, predict, recommend
+    from gaedist.api.load import load
+    from gaedist.api.serving import explain, export, predict, recommend, similar
     from gaedist.api.submit import submit
     from gaedist.api.train import train
     from gaedist.api.tune import tune
 
 __all__ = [
     "DivergedError",
+    "GateError",
     "StorageError",
     "UserError",
     "demo",
     "evaluate",
+    "explain",
     "export",
     "inspect",
+    "load",
     "models",
     "predict",
     "prepare",
     "recommend",
+    "similar",
     "submit",
     "to_hetero_data",
     "train",
@@ -36,7 +42,8 @@ __all__ = [
 _MODULES = {
     "inspect": "graphs",
     "prepare": "graphs",
-    "evaluate": "serving",
+    "explain": "serving",
+    "similar": "serving",
     "export": "serving",
     "predict": "serving",
     "recommend": "serving",

@@ -11,3 +11,14 @@ class DivergedError(UserError):
 
 class StorageError(OSError):
     """A store could not be reached, even after retries. The same command may work later."""
+
+
+class GateError(Exception):
+    """A metric is past the bound that ``evaluate`` was given."""
+
+    def __init__(self, message: str, report: dict[str, object]) -> None:
+        super().__init__(message, report)
+        self.report = report
+
+    def __str__(self) -> str:
+        return str(self.args[0])

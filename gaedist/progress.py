@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -121,10 +122,23 @@ class Bar(NamedTuple):
         self.send(advance=amount, text=text, total=total)
 
 
+_are_hidden = ContextVar("are_hidden", default=False)
+
+
+@contextmanager
+def hidden() -> Iterator[None]:
+    """This thread opens no bars."""
+    token = _are_hidden.set(True)
+    try:
+        yield
+    finally:
+        _are_hidden.reset(token)
+
+
 @contextmanager
 def bar(title: str, total: float, unit: str, done: float = 0, shown: bool = True) -> Iterator[Bar]:
     """Workers that go in step all open the bar, and only the first has it ``shown``."""
-    handle = Bar(title, shown)
+    handle = Bar(title, shown and not _are_hidden.get())
     handle.send(advance=done, total=total, unit=unit)
     try:
         yield handle

@@ -1,49 +1,41 @@
-"""``evaluate``, ``predict``, ``recommend`` and ``export``.
+"""``predict``, ``recommend``, ``similar``, ``explain`` and ``export``.
 
 Their ``model`` is for a run that was trained with ``file.py:Class``, and names that class again.
+``history`` holds users' ratings that the run has not seen, and ``new_items`` the features of such items.
 """
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from tempfile import TemporaryDirectory
 from typing import Any, Unpack
-
-import pyarrow as pa
 
 from gaedist import progress
 from gaedist.api.compute import ComputeOptions, compute_of, runner_for
 from gaedist.api.options import ScoringOptions, reading_of, resources_of
+from gaedist.api.requests import (
+    Id,
+    Items,
+    as_ids,
+    files_among,
+    listing_of,
+    only_pairs,
+    order_named,
+    read_history,
+    read_new_items,
+    sources_of,
+)
 from gaedist.errors import UserError
-from gaedist.inference.jobs import Answer, evaluate_file, export_tables, predict_pairs, recommend_items
-from gaedist.ingest import Data, ReadOptions, Source, check_output, open_sources
+from gaedist.inference import jobs
+from gaedist.inference.jobs import Answer, Subject
+from gaedist.ingest import Data, ReadOptions, check_output
 from gaedist.parallel.group import Group
 from gaedist.parallel.runner import Compute
 from gaedist.runs import Run
 from gaedist.storage import PathLike, Place, place
 
-LONGEST_LIST = 10_000
 FORMATS = "parquet", "csv", "tsv"
 
-Id = int | float | str
 Result = Any
 """An Arrow table; or, if that was written to ``out``, a dict with the file's name and some counts."""
-
-
-def evaluate(
-    run: PathLike, data: Data | None = None, *, model: str | None = None, **options: Unpack[ScoringOptions]
-) -> dict[str, Any]:
-    """Score a run on held-out pairs, beside the baselines. Without ``data``, repeat its training report."""
-    opened, resources = Run.open(place(run)), resources_of(options, ScoringOptions)
-    if data is None:
-        return opened.report()
-    opened = opened.to_serve(model)
-    with _sources(data, reading_of(options)) as sources:
-        files = [file for source in sources for file in source.files]
-        with runner_for(resources, [opened.data, *files], None) as runner:
-            metrics = runner.gang(partial(evaluate_file, opened, sources))
-        return {"model": opened.model.name, "scored_on": sources[0].label, **metrics}
 
 
 def predict(
@@ -51,16 +43,18 @@ def predict(
     pairs: Data,
     out: PathLike | None = None,
     *,
+    history: Data | None = None,
+    new_items: Any = None,
     model: str | None = None,
     **options: Unpack[ScoringOptions],
 ) -> Result:
     """Give ``user, item, prediction`` for each pair, in order. An unknown id counts as an average one."""
-    opened, resources = Run.open(place(run)).to_serve(model), resources_of(options, ScoringOptions)
-    reading = reading_of(options)
-    unused = dict.fromkeys(["rating", "count", "event", "text", *([] if reading.since else ["time"])], "")
-    with _sources(pairs, reading.model_copy(update={"columns": unused | reading.columns})) as sources:
+    resources, reading = resources_of(options, ScoringOptions), reading_of(options)
+    subject = subject_of(run, model, history, new_items, reading)
+    with sources_of(pairs, only_pairs(reading)) as sources:
         files = [file for source in sources for file in source.files]
-        return _answer(partial(predict_pairs, opened, sources), [opened.data, *files], out, resources)
+        work = partial(jobs.predict_pairs, subject, sources)
+        return _answer(work, [subject.run.data, *files], files_among(history, new_items), out, resources)
 
 
 def recommend(
@@ -68,70 +62,125 @@ def recommend(
     user: Id | Iterable[Id] | None = None,
     *,
     all: bool = False,
+    history: Data | None = None,
     n: int = 20,
+    by: str | None = None,
+    allow: Items = None,
+    deny: Items = None,
+    include_seen: bool = False,
+    new_items: Any = None,
+    out: PathLike | None = None,
+    model: str | None = None,
+    **options: Unpack[ScoringOptions],
+) -> Result:
+    """Give ``user, rank, item, score`` for the ``n`` best unseen items. Unknown users get popular ones.
+
+    Args:
+        history: Without ``user`` and ``all``, its users get the lists.
+        by: ``liked``, ``likelihood`` or ``rating``; by default the first that the run offers.
+        allow: The only items to list.
+        deny: Items never to list.
+        include_seen: List the users' own items too, for repeat purchases.
+    """
+    if (all and user is not None) or (not all and user is None and history is None):
+        raise UserError("Say whom to recommend to: give either --user ID or --all, or --history FILE.")
+    resources, listing = resources_of(options, ScoringOptions), listing_of(n, by, allow, deny, include_seen)
+    subject = subject_of(run, model, history, new_items, reading_of(options))
+    users = all if user is None else as_ids(user, subject.run.graph().users, "users")
+    work = partial(jobs.recommend_items, subject, users, listing)
+    return _answer(work, [subject.run.data], files_among(history, new_items, allow, deny), out, resources)
+
+
+def similar(
+    run: PathLike,
+    item: Id | Iterable[Id],
+    *,
+    n: int = 20,
+    allow: Items = None,
+    deny: Items = None,
+    new_items: Any = None,
     out: PathLike | None = None,
     model: str | None = None,
     **compute: Unpack[ComputeOptions],
 ) -> Result:
-    """Give ``user, rank, item, score`` for the ``n`` best unseen items. Unknown users get popular ones."""
-    if all == (user is not None):
-        raise UserError("Say whom to recommend to: give either --user ID or --all.")
-    if not 1 <= n <= LONGEST_LIST:
-        raise UserError(f"-n must lie between 1 and {LONGEST_LIST:,}, but is {n}.")
-    opened = Run.open(place(run)).to_serve(model)
-    users = None if user is None else _as_ids(user, opened.graph().users.type)
-    return _answer(partial(recommend_items, opened, users, n), [opened.data], out, compute_of(compute))
+    """Give ``to, rank, item, score`` for the ``n`` items that are most like each of the given ones."""
+    listing, subject = listing_of(n, None, allow, deny), subject_of(run, model, None, new_items)
+    work = partial(jobs.similar_items, subject, as_ids(item, subject.run.graph().items, "items"), listing)
+    return _answer(work, [subject.run.data], files_among(new_items, allow, deny), out, compute_of(compute))
+
+
+def explain(
+    run: PathLike,
+    user: Id,
+    item: Id,
+    *,
+    n: int = 10,
+    by: str | None = None,
+    history: Data | None = None,
+    new_items: Any = None,
+    out: PathLike | None = None,
+    model: str | None = None,
+    **options: Unpack[ScoringOptions],
+) -> Result:
+    """Give ``item, rating, contribution, score`` for the user's ``n`` ratings that most move the item's score.
+
+    A contribution is how far the score would fall without that rating.
+    """
+    resources, listing = resources_of(options, ScoringOptions), listing_of(n, by)
+    subject = subject_of(run, model, history, new_items, reading_of(options))
+    graph = subject.run.graph()
+    pair = as_ids([user], graph.users, "users"), as_ids([item], graph.items, "items")
+    work = partial(jobs.explain_score, subject, *pair, listing)
+    return _answer(work, [subject.run.data], files_among(history, new_items), out, resources)
 
 
 def export(
     run: PathLike,
     out: PathLike,
     *,
+    by: str | None = None,
     format: str = "parquet",
+    new_items: Any = None,
     model: str | None = None,
     **compute: Unpack[ComputeOptions],
 ) -> dict[str, Any]:
-    """Write the tables that the run's model offers into the folder ``out``, with raw ids."""
+    """Write the users' and items' vectors, and any other tables of the model, into the folder ``out``."""
     if format not in FORMATS:
         raise UserError(f"--format is one of {', '.join(FORMATS)}, but got '{format}'.")
-    opened, folder = Run.open(place(run)).to_serve(model), place(out)
+    subject, folder = subject_of(run, model, None, new_items), place(out)
     if folder.is_file() or folder.name.lower().endswith(tuple(f".{each}" for each in FORMATS)):
         raise UserError(f"{folder} names a file, but export writes several. Give --out a folder.")
-    with runner_for(compute_of(compute), [opened.data], folder) as runner:
-        return {"out": str(folder), "tables": runner.gang(partial(export_tables, opened, folder, format))}
+    with runner_for(compute_of(compute), [subject.run.data], folder) as runner:
+        tables = runner.gang(partial(jobs.export_tables, subject, order_named(by), folder, format))
+    return {"out": str(folder), "tables": tables}
+
+
+def subject_of(
+    run: PathLike, model: str | None, history: Data | None, new_items: Any, reading: ReadOptions | None = None
+) -> Subject:
+    opened = Run.open(place(run)).to_serve(model)
+    return Subject(
+        opened,
+        read_history(history, reading or ReadOptions(), opened.graph()),
+        read_new_items(new_items, opened),
+    )
 
 
 def _answer(
     work: Callable[[Place | None, Group], Answer],
-    reads: Sequence[Place],
+    workers_read: Sequence[Place],
+    was_read: Sequence[Place],
     out: PathLike | None,
     resources: Compute,
 ) -> Result:
     file = None if out is None else place(out)
     if file:
         check_output(file)
-        if file in reads:
+        if file in [*workers_read, *was_read]:
             raise UserError(f"{file} is an input too, and would be lost. Choose another --out.")
-    with runner_for(resources, reads, file and file.parent) as runner:
+    with runner_for(resources, workers_read, file and file.parent) as runner:
         table, counts = runner.gang(partial(work, file))
     for kind in ("users", "items"):
         if count := counts.get(f"unknown_{kind}"):
             progress.say(f"{count:,} of the {kind} asked for are unknown to the run, and got its fallback.")
     return table if file is None else {"out": str(file), **counts}
-
-
-@contextmanager
-def _sources(data: Data, reading: ReadOptions) -> Iterator[list[Source]]:
-    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        yield open_sources(data, place(scratch), reading)
-
-
-def _as_ids(users: Id | Iterable[Id], stored_type: pa.DataType) -> pa.Array:
-    """Each id once, as a number where the run's ids are numbers and nothing is lost by that."""
-    many = users if isinstance(users, Iterable) and not isinstance(users, str) else [users]
-    whole = (int(user) if isinstance(user, float) and user.is_integer() else user for user in many)
-    texts = pa.array(list(dict.fromkeys(str(user).strip() for user in whole)), pa.string())
-    if not len(texts):
-        raise UserError("The list of users is empty. Give at least one id.")
-    are_numbers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts.to_pylist())
-    return texts.cast(stored_type) if are_numbers else texts

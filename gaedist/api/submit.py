@@ -18,12 +18,24 @@ from gaedist.models.user_code import file_and_class, names_code
 from gaedist.storage import LocalPlace, place, s3_environment
 
 _SHARED = {spelt(name): kind for name, kind in GraphOptions.__annotations__.items()}
-FLAGS = {"--all", "--json", "--overwrite", "--refit", "--help", "-h"} | {
+FLAGS = {"--all", "--json", "--overwrite", "--refit", "--include-seen", "--help", "-h"} | {
     name for name, kind in _SHARED.items() if kind is bool
 }
 """The options that take no value."""
 FILE_OPTIONS = {spelt(name) for name in FileOptions.__annotations__}
-PATH_OPTIONS = {"--out", "--config", "--model", *FILE_OPTIONS}
+PATH_OPTIONS = {
+    "--out",
+    "--config",
+    "--model",
+    "--from",
+    "--history",
+    "--new-items",
+    "--allow",
+    "--deny",
+    "--beside",
+}
+PATH_OPTIONS |= FILE_OPTIONS
+MANY_VALUES = {"--user", "--item", "--at", "--beside"}
 
 
 def submit(
@@ -122,7 +134,7 @@ def _paths(words: Sequence[str]) -> Iterator[tuple[int, str | None]]:
             continue
         if option is None or option in PATH_OPTIONS:
             yield position, option
-        if option != "--user":  # which takes many values
+        if option not in MANY_VALUES:
             option = None
 
 

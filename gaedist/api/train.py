@@ -9,7 +9,8 @@ from gaedist.api.options import GraphOptions, resources_of
 from gaedist.api.seeds import train_seeds
 from gaedist.api.settings import Assignments, Config
 from gaedist.api.training_data import TrainingData, copy_graph, settings_in, stored_graph
-from gaedist.config import as_yaml, merge
+from gaedist.config import as_yaml, flatten, merge
+from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.ingest import Data
 from gaedist.models.user_code import model_settings
@@ -29,6 +30,7 @@ def train(
     model: str | None = None,
     config: Config = None,
     set: Assignments = (),
+    from_: PathLike | None = None,
     refit: bool = False,
     seeds: int | None = None,
     overwrite: bool = False,
@@ -42,16 +44,21 @@ def train(
         model: A preset's name (see ``models``), or a PyG module as ``file.py:Class``.
         config: A YAML file of settings, or its content.
         set: Single settings, which win over ``config``.
+        from_: A finished run to continue on this data, with its model and its weights.
         refit: Train once more, on the validation edges too.
         seeds: Train this many runs on one graph, each in a subfolder, and report means and deviations.
         overwrite: Replace another run in ``out``, once this one has succeeded.
         options: How to read and split the data, its side files, and the workers.
     """
     resources, source = resources_of(options, GraphOptions), TrainingData(data, options, stored_graph(data))
-    settings = RunConfig.of(
-        *source.settings(config, set, **model_settings(model) | {"train.refit": refit}).rest
-    )
-    train_one = partial(_train, source, resources, overwrite)
+    earlier = None if from_ is None else Run.open(place(from_)).to_serve(model)
+    layers = source.settings(config, set, **model_settings(model) | {"train.refit": refit})
+    settings = RunConfig.of(_inherited(earlier), *layers.rest)
+    if earlier and settings.model.name.rpartition(":")[2] != earlier.model.name.rpartition(":")[2]:
+        raise UserError(
+            f"--from's model is {earlier.model.name}, but the settings name {settings.model.name}."
+        )
+    train_one = partial(_train, source, resources, overwrite, earlier)
     return (
         train_one(place(out), settings)
         if seeds is None
@@ -59,10 +66,22 @@ def train(
     )
 
 
+def _inherited(earlier: Run | None) -> dict[str, Any]:
+    """The settings that a continued run starts with. Those that suit the data's size are found anew."""
+    if not earlier:
+        return {}
+    config = dict(flatten(earlier.manifest["config"]))
+    kept = {key: config[key] for key in ("seed", "train.lr", "train.ranking.lr")} | settings_in(
+        config, "tables"
+    )
+    return kept | {"model": earlier.model.model_dump(mode="json")}
+
+
 def _train(
     source: TrainingData,
     resources: Compute,
     overwrite: bool,
+    earlier: Run | None,
     folder: Place,
     settings: RunConfig,
     sibling: Place | None = None,
@@ -70,6 +89,7 @@ def _train(
     """``sibling`` is a finished run on the same data, whose graph this one then shares."""
     with Output(folder, "run", overwrite).held() as output:
         identity = source.open(output.scratch, settings.split) | settings.identity()
+        identity |= {"--from": earlier.data.name} if earlier else {}
         if manifest := output.finished(identity):
             progress.say(
                 f"This run is already finished in {output.folder}. Add --overwrite to train it again."
@@ -79,10 +99,11 @@ def _train(
             progress.say(f"Curves: tensorboard --logdir {draft}")
             if sibling and not Graph.is_at(draft / "graph"):
                 copy_graph(Run.open(sibling).graph().folder, draft / "graph")
-            with runner_for(resources, source.inputs.files, output.folder) as runner:
+            reads = [*source.inputs.files, *([earlier.data] if earlier else [])]
+            with runner_for(resources, reads, output.folder) as runner:
                 graph = source.store(draft / "graph", runner)
                 settings.resolved(graph)  # refuses a model that the data cannot feed
-                content = runner.gang(partial(fit, draft, settings, source.has_new_test))
+                content = runner.gang(partial(fit, draft, settings, source.has_new_test, earlier))
             manifest = output.publish(content)
         return finish(output.folder, manifest)
 

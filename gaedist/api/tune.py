@@ -109,7 +109,7 @@ def _finish_winner(
             draft = output.draft(identity)
             copy_graph(search.data / "graph", draft / "graph")
             adopt_stage(search.folder(best), draft, search.space.task, copy_files)
-            manifest = output.publish(runner.gang(partial(fit, draft, config, False)))
+            manifest = output.publish(runner.gang(partial(fit, draft, config, False, None)))
         return finish(folder, manifest)
 
 

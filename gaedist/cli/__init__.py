@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from cyclopts import CycloptsError
 
 from gaedist.cli.commands import app
-from gaedist.errors import UserError
+from gaedist.errors import GateError, UserError
 
 USER_ERROR, INTERRUPTED = 2, 130
 
@@ -20,7 +20,7 @@ def run(arguments: Sequence[str]) -> int:
         return USER_ERROR
     except (UserError, PermissionError, NotADirectoryError, FileExistsError) as error:
         return _fail(error, USER_ERROR)
-    except OSError as error:
+    except (OSError, GateError) as error:
         return _fail(error, 1)
     except KeyboardInterrupt:
         return _fail("Interrupted.", INTERRUPTED)

@@ -13,6 +13,18 @@ Overwrite = Annotated[
 ]
 Config = Annotated[str | None, Parameter(help="A YAML file of settings.")]
 Code = Annotated[str | None, Parameter(help="For a run of your own PyG module: its file.py:Class again.")]
+By = Annotated[
+    str | None,
+    Parameter(help="The order: liked, likelihood or rating; by default the first that the run has."),
+]
+History = Annotated[str | None, Parameter(help="Ratings that the run has not seen, of new or known users.")]
+NewItems = Annotated[str | None, Parameter(help="The features of items that the run has not seen.")]
+Allow = Annotated[str | None, Parameter(help="A file of the only items to list.")]
+Deny = Annotated[str | None, Parameter(help="A file of items never to list.")]
+IncludeSeen = Annotated[bool, Parameter(help="Rank a user's own items too, for repeat purchases.")]
+Length = Annotated[int, Parameter(name="-n", help="The length of a list.")]
+Out = Annotated[str | None, Parameter(help="A .parquet, .csv or .tsv file.")]
+Many = Parameter(consume_multiple=True)
 Set = Annotated[tuple[str, ...], Parameter(help="A setting as KEY=VALUE, such as model.k=64. Repeatable.")]
 
 
@@ -36,8 +48,8 @@ class Reading:
     """Count bad rows and go on, instead of stopping at the first."""
 
     def options(self) -> dict[str, Any]:
-        columns = _assignments(self.columns, "--columns takes ROLE=NAME pairs, such as user=uid,item=sku")
-        weights = _assignments(
+        columns = assignments(self.columns, "--columns takes ROLE=NAME pairs, such as user=uid,item=sku")
+        weights = assignments(
             self.event_weights, "--event-weights takes TYPE=WEIGHT pairs, such as view=1,buy=5"
         )
         roles = columns and {role.lower(): name for role, name in columns.items()}
@@ -93,7 +105,7 @@ class Workers:
 ONE_WORKER, USUAL_READING, USUAL_BUILDING = Workers(), Reading(), Building()
 
 
-def _assignments(text: str | None, usage: str) -> dict[str, str] | None:
+def assignments(text: str | None, usage: str) -> dict[str, str] | None:
     if text is None:
         return None
     pairs = [part.partition("=") for part in text.split(",")]

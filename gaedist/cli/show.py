@@ -11,7 +11,7 @@ from rich.table import Table
 from gaedist.config import flatten
 
 Result = Mapping[str, Any]
-_METRICS = ("rmse", "mae", "recall@20", "ndcg@20")
+_ERRORS = "rmse", "mae"
 BAR_WIDTH = 30
 
 
@@ -36,11 +36,11 @@ def graph(content: Result) -> None:
     histogram, degrees, edges, memory = map(content.__getitem__, drawn)
     if histogram:
         most = max(histogram.values())
-        rows = [
+        bars = [
             [name, count, f"{count / content['edges']:.1%}", "#" * round(BAR_WIDTH * count / most)]
             for name, count in histogram.items()
         ]
-        _table(["rating", "edges", "share", ""], rows)
+        _table(["rating", "edges", "share", ""], bars)
     _table(["edges of", *degrees["users"]], [[name, *each.values()] for name, each in degrees.items()])
     print(f"A partition has {edges['min']:,} to {edges['max']:,} edges, and {edges['mean']:,} on average.")
     workers = "one worker" if memory["workers"] == 1 else f"each of {memory['workers']} workers"
@@ -55,15 +55,7 @@ def report(content: Result) -> None:
     for title, metrics in {name: content[name] for name in scored}.items() or [
         (content["scored_on"], content)
     ]:
-        rows = [
-            (content["model"], metrics),
-            *([("deviation", metrics["deviation"])] if "deviation" in metrics else []),
-            *(row for row in metrics["baselines"].items() if row[0] != content["model"]),
-        ]
-        if columns := [metric for metric in _METRICS if any(metric in row for _, row in rows)]:
-            _table([f"on {title}", *columns], [[name, *map(row.get, columns)] for name, row in rows])
-        else:
-            print("No edges were held out for validation, so there are no metrics.")
+        _scores(title, content["model"], metrics)
         if unknown := [
             f"{metrics[key]:,} {key[8:]}" for key in ("unknown_users", "unknown_items") if metrics.get(key)
         ]:
@@ -77,6 +69,42 @@ def report(content: Result) -> None:
         )
     if content.get("run"):
         print(f"The run is in {_spell(content['run'])}, with its report.html.")
+
+
+def _scores(title: str, model: str, metrics: Result) -> None:
+    """A row for each metric, and a column for each model."""
+    models = {
+        model: metrics,
+        **({"deviation": metrics["deviation"]} if "deviation" in metrics else {}),
+        **metrics.get("beside", {}),
+        **{name: its for name, its in metrics["baselines"].items() if name != model},
+    }
+    if not (names := _metrics_in(models.values())):
+        print("No edges were held out for validation, so there are no metrics.")
+        return
+    heading = f"on {title}" + (f", by {metrics['by']}" if "by" in metrics else "")
+    _table(
+        [heading, *models],
+        [[name, *(_with_interval(its, name) for its in models.values())] for name in names],
+    )
+    for side in ("user", "item"):
+        if bands := metrics.get(f"by_{side}_degree"):
+            names = [name for name in ("pairs", "users") if any(name in band for band in bands.values())]
+            names += _metrics_in(bands.values())
+            _table(
+                [f"{side}'s edges", *bands],
+                [[name, *(band.get(name) for band in bands.values())] for name in names],
+            )
+
+
+def _metrics_in(reports: Iterable[Result]) -> list[str]:
+    names = dict.fromkeys(name for report in reports for name in report if "@" in name or name in _ERRORS)
+    return sorted(names, key=lambda name: int(name.partition("@")[2] or 0))
+
+
+def _with_interval(metrics: Result, name: str) -> str:
+    low, high = metrics.get("intervals", {}).get(name, (None, None))
+    return _spell(metrics.get(name)) + ("" if low is None else f" ±{(high - low) / 2:.4f}")
 
 
 def search(content: Result) -> None:
@@ -93,10 +121,19 @@ def search(content: Result) -> None:
     print(f"The search's report is {_spell(content['report'])}, and its table {_spell(content['table'])}")
 
 
-def lists(content: Result) -> None:
-    rows = content["recommendations"]
-    header = ["user", "rank", "item", *(["title"] if rows and "title" in rows[0] else []), "score"]
-    _table(header, [[row[name] for name in header] for row in rows], str)
+def rows(answer: Any, name: str, as_json: bool) -> None:
+    """A table, or else the facts about the file that it was written to."""
+    if isinstance(answer, dict):
+        result(answer, as_json, facts)
+    else:
+        result({name: answer.to_pylist()}, as_json, lambda content: _records(content[name]))
+
+
+def _records(records: Sequence[Result]) -> None:
+    if records:
+        _table(list(records[0]), [list(record.values()) for record in records], str)
+    else:
+        print("No item is left to list.")
 
 
 def exported(content: Result) -> None:
@@ -105,7 +142,7 @@ def exported(content: Result) -> None:
 
 def demo(content: Result) -> None:
     report(content)
-    lists(content)
+    _records(content["recommendations"])
     print("Now try your own data: gaedist train ratings.csv --out run")
 
 

@@ -50,6 +50,20 @@ class RatingScale(BaseModel):
     lowest: float
     highest: float
 
+    @property
+    def neutral(self) -> float:
+        """A rating below this is a dislike."""
+        return (self.lowest + self.highest) / 2
+
+    @property
+    def liked(self) -> float:
+        """Such as four stars of five."""
+        return (self.neutral + self.highest) / 2
+
+    def standardised(self, rating: float) -> float:
+        """A hair lower, so that no rounding puts an edge with this very rating below it."""
+        return (rating - self.mean) / self.deviation - 1e-4
+
 
 class Relation(BaseModel):
     source: str

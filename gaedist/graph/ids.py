@@ -14,6 +14,7 @@ from gaedist.ops.cpu.shuffle import code_integers
 from gaedist.storage import Place
 
 TEXT = pa.large_string()
+FEW_IDS = 1000
 ENTRIES_PER_ID = 8  # numbers that lie this close are looked up in an array, which beats hashing
 
 
@@ -43,7 +44,8 @@ def encode(ids: pa.ChunkedArray) -> tuple[pa.LargeStringArray, np.ndarray]:
 
 class IdMap:
     def __init__(self, folder: Place, name: str, nodes: NodeSet) -> None:
-        self.count = nodes.count
+        self.count = self.named = nodes.count
+        """Of the rows that models have, and of those that have an id."""
         self.type = pa.int64() if nodes.integer_ids else pa.string()
         self._starts = np.cumsum([0, *nodes.slot_sizes])
         self._slot = cache(lambda slot: map_batch(ids_file(folder, name, slot))["id"])
@@ -68,3 +70,52 @@ class IdMap:
         runs = np.split(wanted, np.searchsorted(wanted, self._starts[1:-1]))
         texts = [self._slot(slot).take(run - self._starts[slot]) for slot, run in enumerate(runs) if len(run)]
         return pa.chunked_array(texts, TEXT).cast(self.type).combine_chunks().take(positions)
+
+
+class MoreIds(IdMap):
+    """Stored ids, and then some ``new`` ones. With ``have_rows``, models count those too."""
+
+    def __init__(self, stored: IdMap, new: pa.Array, have_rows: bool) -> None:
+        self._stored, self._new, self.named = stored, new.cast(TEXT), stored.count + len(new)
+        self.count = self.named if have_rows else stored.count
+        self.type = stored.type if are_numbers(self._new) else pa.string()
+
+    def rows(self, ids: pa.ChunkedArray) -> np.ndarray:
+        rows = self._stored.rows(ids)
+        unknown = np.flatnonzero(rows >= self._stored.count)
+        places = pc.index_in(ids.take(unknown).cast(TEXT), self._new).fill_null(-1).to_numpy()
+        rows[unknown] = np.where(places < 0, rows[unknown] + len(self._new), places + self._stored.count)
+        return rows
+
+    def ids(self, rows: np.ndarray) -> pa.Array:
+        is_new = rows >= self._stored.count
+        parts = self._stored.ids(rows[~is_new]), self._new.take(rows[is_new] - self._stored.count)
+        places = np.where(is_new, (~is_new).sum() + is_new.cumsum(), (~is_new).cumsum()) - 1
+        return pa.concat_arrays([each.cast(self.type) for each in parts]).take(places)
+
+
+class HeldIds(IdMap):
+    """All ids in memory, which makes small look-ups quick. That takes about 150 bytes an id."""
+
+    def __init__(self, ids: IdMap) -> None:
+        self.count, self.named, self.type = ids.count, ids.named, ids.type
+        self._all, self._ids = ids, ids.ids(np.arange(ids.named))
+        self.row_of = {text: row for row, text in enumerate(self._ids.cast(TEXT).to_pylist())}
+
+    def rows(self, ids: pa.ChunkedArray) -> np.ndarray:
+        if len(ids) > FEW_IDS:
+            return self._all.rows(ids)
+        unknown: dict[str, int] = {}
+        rows = [
+            self.row_of[text] if text in self.row_of else unknown.setdefault(text, self.named + len(unknown))
+            for text in map(str, ids.to_pylist())
+        ]
+        return np.array(rows, np.int64)
+
+    def ids(self, rows: np.ndarray) -> pa.Array:
+        return self._ids.take(rows)
+
+
+def are_numbers(texts: pa.Array) -> bool:
+    """Whether each is a whole number, written so that int64 would give it back."""
+    return not pc.match_substring_regex(texts, r"^(0|-?[1-9][0-9]{0,17})$").false_count

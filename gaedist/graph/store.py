@@ -35,6 +35,9 @@ class _Partition(NamedTuple):
 
 
 class Graph:
+    is_as_stored = True
+    """Whether all its edges lie in its partitions."""
+
     def __init__(self, folder: Place) -> None:
         self.folder = folder
         self.info = GraphInfo.model_validate_json(info_file(folder).read_bytes())
@@ -53,6 +56,12 @@ class Graph:
     @staticmethod
     def is_at(folder: Place) -> bool:
         return info_file(folder).is_file()
+
+    def hold(self) -> None:
+        """Map the edges and titles now, so that they stay readable when the folder is replaced."""
+        for partition in range(len(self.relation.edges)):
+            self._partition(partition)
+        self.titles("items", np.arange(0))
 
     def partitions_of(self, group: Group) -> range:
         return group.share(len(self.relation.edges))
@@ -109,17 +118,23 @@ class Graph:
             starts, lengths, places = partition.offsets[rows], degrees[positions], offsets[positions]
             for name in wanted.keys() & partition.columns.keys():
                 copy_runs(partition.columns[name], starts, lengths, wanted[name], places)
-        if self.relation.typical_weight:
-            differs = np.flatnonzero(values != self.relation.typical_weight)
-            strengths = np.log2(1 + values[differs].astype(np.float64) / self.relation.typical_weight)
-            values.fill(1)
-            values[differs] = strengths
         *edges, held_out = (
-            torch.from_numpy(each).to(device) for each in (users, offsets, items, values, split)
+            torch.from_numpy(each).to(device)
+            for each in (users, offsets, items, self.as_values(values), split)
         )
-        if self.scale:
-            edges[-1].sub_(self.scale.mean).div_(self.scale.deviation)
         return Rows(Edges(*edges), held_out)
+
+    def as_values(self, numbers: np.ndarray) -> np.ndarray:
+        """Turns float32 ratings or weights into the values of ``Rows``, in place."""
+        if self.scale:
+            numbers -= np.float32(self.scale.mean)
+            numbers /= np.float32(self.scale.deviation)
+        elif self.relation.typical_weight:
+            differs = np.flatnonzero(numbers != self.relation.typical_weight)
+            strengths = np.log2(1 + numbers[differs].astype(np.float64) / self.relation.typical_weight)
+            numbers.fill(1)
+            numbers[differs] = strengths
+        return numbers
 
     def texts(self, users: np.ndarray) -> pa.Array | None:
         """The text of each edge in ``rows(users)``, such as a review; None if the graph has no texts."""

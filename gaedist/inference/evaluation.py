@@ -1,49 +1,86 @@
 """A model's metrics beside its baselines'."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+
+import torch
+from torch import Tensor
 
 from gaedist import progress
+from gaedist.errors import UserError
 from gaedist.graph import Graph
-from gaedist.inference.metrics import Metrics, ranking_metrics, rating_metrics
+from gaedist.inference.lists import Lister
+from gaedist.inference.metrics import CUTOFF, TASK_OF, Metrics
+from gaedist.inference.orders import By, Heads, Order, order_by, orders_of
 from gaedist.inference.questions import Pairs, Question, Validation
+from gaedist.inference.scorecards import (
+    BANDS,
+    BREAKDOWNS,
+    ListCard,
+    RatingCard,
+    Report,
+    item_degrees_of,
+    joined,
+)
 from gaedist.models import Head, Task, baselines
 from gaedist.parallel.group import Group
 
-Heads = Mapping[Task, Head]
 Questions = Callable[[Task], Iterable[Question]]
 
 
 def listing_task(tasks: Iterable[Task]) -> Task:
-    """Which head makes lists: ranking by predicted rating favours obscure items, so it comes second."""
+    """Which head tells what users pick: ranking by predicted rating favours obscure items."""
     return "ranking" if "ranking" in tasks else "rating"
+
+
+@torch.no_grad()
+def predict(head: Head, question: Question, graph: Graph) -> Tensor:
+    return Order(head, graph.scale).shown(head.scores(*question))
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """How lists are made and judged."""
+
+    cutoffs: tuple[int, ...] = (CUTOFF,)
+    by: By | None = None
+    """By default the order that suits ``relevant``."""
+    relevant: float | None = None
+    """The lowest rating of a relevant pair. Without it, all are."""
+    include_seen: bool = False
 
 
 @dataclass(frozen=True)
 class Evaluator:
+    """Without ``criteria`` it gives only the metrics that training reports."""
+
     graph: Graph
     group: Group
     baselines: Heads
+    criteria: Criteria | None = None
 
     def measure(self, head: Head, task: Task, questions: Iterable[Question]) -> Metrics:
         if task == "rating":
-            return rating_metrics(head, questions, self.graph, self.group)
-        return ranking_metrics(head, self.baselines["ranking"], questions, self.group)
+            return self._of_ratings(head, questions)
+        return self._of_lists(Order(head, self.graph.scale), questions)
 
-    def on_validation(self, heads: Heads, validation: Validation) -> dict[str, Any]:
+    def on_validation(self, heads: Heads, validation: Validation) -> Report:
         return self._compare(
-            heads, lambda task: validation.questions(to_rank=task == "ranking"), has_ratings=True
+            heads, lambda task: validation.questions(task == "ranking"), bool(self.graph.scale)
         )
 
-    def on_pairs(self, heads: Heads, pairs: Pairs) -> dict[str, Any]:
-        """Hides the pairs from the encoders and from the filter of seen items."""
-        ranked = pairs if heads[listing_task(heads)].lists_by_product else pairs.of_some_users()
+    def on_pairs(self, heads: Heads, pairs: Pairs) -> Report:
+        """Hides the pairs from the encoders and from the filter of seen items, unless lists may repeat."""
+        ranked = pairs if heads[listing_task(heads)].lists_quickly else pairs.of_some_users()
         total = 2 * len(ranked) + pairs.has_ratings * (1 + ("rating" in heads)) * len(pairs)
+        repeats = bool(self.criteria and self.criteria.include_seen)
         with progress.bar("Evaluating", total, "pairs", shown=self.group.leads) as bar:
 
             def questions(task: Task) -> Iterable[Question]:
-                for question in (ranked if task == "ranking" else pairs).questions(hide=True):
+                is_ranking = task == "ranking"
+                for question in (ranked if is_ranking else pairs).questions(
+                    hide=not (repeats and is_ranking)
+                ):
                     yield question
                     bar.advance(len(question.asked.targets) * self.group.size)
 
@@ -52,14 +89,50 @@ class Evaluator:
             )
             return {**self._compare(heads, questions, pairs.has_ratings), **counts, **pairs.unknown}
 
-    def _compare(self, heads: Heads, questions: Questions, has_ratings: bool) -> dict[str, Any]:
-        metrics: Metrics = {}
+    def _compare(self, heads: Heads, questions: Questions, has_ratings: bool) -> Report:
+        by = self._order_of(heads, has_ratings)
+        order, report = order_by(by, heads, self.graph.scale), {"by": by} if self.criteria else {}
         if has_ratings and "rating" in heads:
-            metrics |= self.measure(heads["rating"], "rating", questions("rating"))
-        metrics |= self.measure(heads[listing_task(heads)], "ranking", questions("ranking"))
+            report |= self._of_ratings(heads["rating"], questions("rating"))
+        report = joined(report, self._of_lists(order, questions("ranking")))
+        for name in report.keys() & BREAKDOWNS:
+            report[name] = {band: report[name][band] for band in BANDS if band in report[name]}
         others = {
-            model.name: self.measure(self.baselines[task], task, questions(task))
+            model.name: _numbers_in(self.measure(self.baselines[task], task, questions(task)))
             for task, model in baselines(self.graph).items()
             if has_ratings or task == "ranking"
         }
-        return {**metrics, "baselines": others}
+        return {**report, "baselines": others}
+
+    def _order_of(self, heads: Heads, has_ratings: bool) -> By:
+        criteria, offered = self.criteria or Criteria(), orders_of(heads)
+        if criteria.relevant is not None and not has_ratings:
+            raise UserError("--relevant needs ratings, in the run's data and in the pairs. Leave it out.")
+        return criteria.by or next(by for by in offered if by != "liked" or criteria.relevant is not None)
+
+    def _of_ratings(self, head: Head, questions: Iterable[Question]) -> Report:
+        scale = self.graph.scale
+        assert scale
+        card = RatingCard(self.group, self._item_degrees())
+        for question in questions:
+            ratings = question.asked.values.double() * scale.deviation + scale.mean
+            card.add(question, predict(head, question, self.graph) - ratings)
+        return card.report()
+
+    def _of_lists(self, order: Order, questions: Iterable[Question]) -> Report:
+        """Over all unseen items."""
+        criteria, lister = self.criteria or Criteria(), Lister(order, self.baselines["ranking"])
+        card = ListCard(criteria.cutoffs, self.group, self._item_degrees())
+        length = min(max(criteria.cutoffs), self.graph.items.count)
+        for seen, asked in questions:
+            if criteria.relevant is not None and self.graph.scale:
+                asked = asked.without(asked.values < self.graph.scale.standardised(criteria.relevant))
+            card.add(Question(seen, asked), lister(seen, length, criteria.include_seen)[1])
+        return {name: value for name, value in card.report().items() if self.criteria or name in TASK_OF}
+
+    def _item_degrees(self) -> Tensor | None:
+        return item_degrees_of(self.graph, self.group) if self.criteria else None
+
+
+def _numbers_in(report: Report) -> Metrics:
+    return {name: value for name, value in report.items() if not isinstance(value, dict)}

@@ -1,27 +1,40 @@
-"""What each worker does for ``evaluate``, ``predict``, ``recommend`` and ``export``."""
+"""What each worker does for the commands that use a finished run."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import torch
 
-from gaedist import progress
 from gaedist.errors import UserError
 from gaedist.graph import Graph
-from gaedist.inference.evaluation import Evaluator, listing_task
-from gaedist.inference.questions import Pairs
-from gaedist.inference.scoring import Lister, predict
+from gaedist.graph.additions import NewItems, WithHistory
+from gaedist.inference.evaluation import Criteria, Evaluator
+from gaedist.inference.orders import By
+from gaedist.inference.questions import Pairs, Validation
+from gaedist.inference.served import Listing, Served
+from gaedist.inference.vectors import vectors
 from gaedist.ingest import Source, read_rows, write_table
 from gaedist.models import baselines
 from gaedist.models.exports import Columns
 from gaedist.parallel.group import Group
 from gaedist.runs import Run
-from gaedist.sampling import Bipartite, own_users, sweep
+from gaedist.sampling import Bipartite
 from gaedist.storage import Place
 
 PAIRS_AT_ONCE = 4_000_000
+
+
+class Subject(NamedTuple):
+    """A run, and what has come since."""
+
+    run: Run
+    history: pa.Table | None = None
+    new_items: NewItems | None = None
+
+    def open(self, group: Group) -> tuple[Served, Graph]:
+        served = Served(self.run, group, self.new_items)
+        return served, served.with_history(self.history)
 
 
 class Answer(NamedTuple):
@@ -29,106 +42,95 @@ class Answer(NamedTuple):
     counts: dict[str, int]
 
 
-def evaluate_file(run: Run, sources: Sequence[Source], group: Group) -> dict[str, Any]:
-    graph, table = run.graph(), pa.Table.from_batches(read_rows(sources))
-    heads = {task: run.head(task, graph, group) for task in run.model.tasks(graph)}
-    evaluator = Evaluator(graph, group, {task: run.baseline(task, graph, group) for task in baselines(graph)})
-    return evaluator.on_pairs(heads, Pairs(table, graph, group))
+def evaluate_runs(
+    subjects: Sequence[Subject], sources: Sequence[Source], criteria: Criteria, group: Group
+) -> list[dict[str, Any]]:
+    """Without ``sources``, on the first run's test or else on its validation edges."""
+    table = pa.Table.from_batches(read_rows(sources)) if sources else subjects[0].run.graph().test_rows()
+    reports = []
+    for subject in subjects:
+        served, graph = subject.open(group)
+        others = {task: subject.run.baseline(task, served.graph, group) for task in baselines(graph)}
+        evaluator = Evaluator(graph, group, others, criteria)
+        if table is None:
+            reports.append(evaluator.on_validation(served.heads, Validation(graph, group)))
+        else:
+            reports.append(evaluator.on_pairs(served.heads, Pairs(table, graph, group)))
+    return reports
 
 
-def predict_pairs(run: Run, sources: Sequence[Source], out: Place | None, group: Group) -> Answer:
-    graph = run.graph()
-    head = run.head(run.model.tasks(graph)[0], graph, group)
-    counts = {"unknown_users": 0, "unknown_items": 0}
+def predict_pairs(subject: Subject, sources: Sequence[Source], out: Place | None, group: Group) -> Answer:
+    (served, graph), counts = subject.open(group), {"unknown_users": 0, "unknown_items": 0}
 
     def batches() -> Iterator[pa.RecordBatch]:
-        for table in _in_tables(read_rows(sources)):
-            pairs = Pairs(table, graph, group)
-            counts.update({name: counts[name] + count for name, count in pairs.unknown.items()})
-            scores = [torch.zeros(0, device=group.device)]
-            with progress.bar("Predicting", len(pairs.positions), "pairs", shown=group.leads) as bar:
-                for question in pairs.questions(hide=False):
-                    scores.append(predict(head, question, graph.scale))
-                    bar.advance(len(scores[-1]))
-            in_order = scores[0].new_zeros(len(table))
-            in_order[pairs.positions] = torch.cat(scores)
-            predictions = pa.array(group.sum(in_order).cpu().numpy())
-            if graph.side.has_titles("items"):
-                table = table.append_column("title", graph.titles("items", graph.items.rows(table["item"])))
-            yield from table.append_column("prediction", predictions).to_batches()
+        for pairs in _in_tables(read_rows(sources)):
+            table, unknown = served.predictions(pairs, graph)
+            counts.update({name: counts[name] + count for name, count in unknown.items()})
+            yield from table.to_batches()
 
     return _deliver(batches(), out, group, counts)
 
 
-def recommend_items(run: Run, users: pa.Array | None, length: int, out: Place | None, group: Group) -> Answer:
-    """For the given ids, in their order, or else for all users."""
-    graph = run.graph()
-    head = run.head(listing_task(run.model.tasks(graph)), graph, group)
-    lister = Lister(head, run.baseline("ranking", graph, group), min(length, graph.items.count), graph.scale)
-    if users is None:
-        counts = {"users": graph.users.count, "unknown_users": 0}
-        lists = _lists(graph, group, lister, own_users(graph, group))
-        return _deliver(
-            (_with_ids(each, graph.users.ids(each["user"]), graph) for each in lists), out, group, counts
-        )
-
-    rows = graph.users.rows(pa.chunked_array([users]))
-    parts = list(_lists(graph, group, lister, rows[graph.owns(group, rows)]))
-    listed = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    by_row = np.argsort(rows)
-    asked_at = by_row[np.searchsorted(rows, listed["user"], sorter=by_row)]
-    order = np.argsort(asked_at, kind="stable")
-    batch = _with_ids(listed, users.take(asked_at), graph).take(order)
-    return _deliver(
-        [batch], out, group, {"users": len(rows), "unknown_users": int((rows >= graph.users.count).sum())}
-    )
+def recommend_items(
+    subject: Subject, users: pa.Array | bool, listing: Listing, out: Place | None, group: Group
+) -> Answer:
+    """For the given ids, in their order; for all users if True; and else for the history's."""
+    served, graph = subject.open(group)
+    if not isinstance(users, bool):
+        batch, unknown = served.lists_of(users, listing, graph)
+        return _deliver([batch], out, group, {"users": len(users), "unknown_users": unknown})
+    rows = None
+    if not users and isinstance(graph, WithHistory):
+        rows = graph.users.rows(pa.chunked_array([graph.askers]))
+    counts = {"users": graph.users.named if rows is None else len(rows), "unknown_users": 0}
+    return _deliver(served.lists_of_all(listing, graph, rows), out, group, counts)
 
 
-def export_tables(run: Run, folder: Place, extension: str, group: Group) -> dict[str, Any]:
-    """Write what the run's heads offer. Returns each table's file and rows, by name."""
-    graph, written = run.graph(), {}
-    edges = Bipartite(graph, group, uses_validation_edges=run.manifest["config"]["train"]["refit"])
-    for task in run.model.tasks(graph):
-        for name, parts in run.head(task, graph, group).exports(edges):
-            file, batches = folder / f"{name}.{extension}", (_gathered(part, graph, group) for part in parts)
-            written[name] = {"file": str(file), **_deliver(batches, file, group, {}).counts}
+def similar_items(
+    subject: Subject, items: pa.Array, listing: Listing, out: Place | None, group: Group
+) -> Answer:
+    return _deliver([subject.open(group)[0].similar(items, listing)], out, group, {})
+
+
+def explain_score(
+    subject: Subject, user: pa.Array, item: pa.Array, listing: Listing, out: Place | None, group: Group
+) -> Answer:
+    served, graph = subject.open(group)
+    return _deliver([served.explanation(served.edges_of(user, graph), item, listing)], out, group, {})
+
+
+def export_tables(
+    subject: Subject, by: By | None, folder: Place, extension: str, group: Group
+) -> dict[str, Any]:
+    """Write the vectors, and what else the run's heads offer. Returns each table's file and rows, by name."""
+    (served, graph), written = subject.open(group), {}
+    order = served.lister(Listing(0, by)).order
+    edges = Bipartite(graph, group, uses_validation_edges=subject.run.is_refitted)
+    tables = vectors(order, served.popularity, graph, group) if order.is_product else []
+    for name, parts in [*tables, *(each for head in served.heads.values() for each in head.exports(edges))]:
+        batches = (_gathered(part, graph, group, extension == "parquet") for part in parts)
+        file = folder / f"{name}.{extension}"
+        written[name] = {"file": str(file), **_deliver(batches, file, group, {}).counts}
     if not written:
         raise UserError(
-            f"A {run.model.name} model has nothing to export. mccf has: its component and attention weights."
+            f"A {subject.run.model.name} model has nothing to export: its scores are no inner products. "
+            "Use 'gaedist recommend --all', or a model such as resgae."
         )
     return written
 
 
-def _gathered(part: Columns, graph: Graph, group: Group) -> pa.RecordBatch:
+def _gathered(part: Columns, graph: Graph, group: Group, takes_lists: bool) -> pa.RecordBatch:
     """All workers' rows with raw ids, on the first worker."""
-    columns = {name: group.to_leader(column).cpu().numpy() for name, column in part.items()}
-    ids = {"user": graph.users, "item": graph.items}
-    return pa.record_batch(
-        {name: ids[name].ids(column) if name in ids else column for name, column in columns.items()}
-    )
-
-
-def _lists(graph: Graph, group: Group, lister: Lister, users: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
-    """All workers' lists, as columns of rows, on the first worker."""
-    with progress.bar("Recommending", len(users), "users", shown=group.leads) as bar:
-        for _, rows in sweep(graph, group, users, extra=4 * lister.length):
-            scores, items = lister(rows.edges)
-            user, place = (items >= 0).nonzero(as_tuple=True)
-            columns = {
-                "user": rows.edges.sources[user],
-                "rank": place.int() + 1,
-                "item": items[user, place],
-                "score": scores[user, place],
-            }
-            yield {name: group.to_leader(column).cpu().numpy() for name, column in columns.items()}
-            bar.advance(len(items))
-
-
-def _with_ids(columns: dict[str, np.ndarray], users: pa.Array, graph: Graph) -> pa.RecordBatch:
-    named = {"user": users, "rank": columns["rank"], "item": graph.items.ids(columns["item"])}
-    if graph.side.has_titles("items"):
-        named["title"] = graph.titles("items", columns["item"])
-    return pa.record_batch({**named, "score": columns["score"]})
+    ids, columns = {"user": graph.users, "item": graph.items}, {}
+    for name, own in part.items():
+        column = group.to_leader(own).cpu().numpy()
+        if column.ndim == 1:
+            columns[name] = ids[name].ids(column) if name in ids else column
+        elif takes_lists:
+            columns[name] = pa.FixedSizeListArray.from_arrays(column.ravel(), column.shape[1])
+        else:
+            columns |= {f"{name}_{at}": each for at, each in enumerate(np.ascontiguousarray(column.T))}
+    return pa.record_batch(columns)
 
 
 def _in_tables(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

@@ -1,14 +1,12 @@
-"""Metrics as sums, so that they add up over batches and workers."""
+"""Each user's metrics, and their sums, which add up over batches and workers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 import torch
 from torch import Tensor
 
-from gaedist.graph import Graph
-from gaedist.inference.questions import Question, search
-from gaedist.inference.scoring import Lister, predict
-from gaedist.models import Head, Task
+from gaedist.inference.questions import search
+from gaedist.models import Task
 from gaedist.ops import Edges
 from gaedist.parallel.group import Group
 
@@ -16,8 +14,14 @@ CUTOFF = 20
 RECALL, NDCG = f"recall@{CUTOFF}", f"ndcg@{CUTOFF}"
 MAIN_METRIC: dict[Task, str] = {"rating": "rmse", "ranking": NDCG}
 TASK_OF: dict[str, Task] = {"rmse": "rating", "mae": "rating", RECALL: "ranking", NDCG: "ranking"}
+"""The metrics that training reports."""
+ERRORS = "rmse", "mae"
+LIST_METRICS = "recall", "precision", "ndcg", "map", "hit_rate"
+NORMAL_95 = 1.96
 
 Metrics = dict[str, float]
+Values = tuple[Mapping[str, Tensor], Tensor]
+"""By metric, each user's sum; and how much each user counts. The metric is the ratio of their totals."""
 
 
 def as_cost(metric: str, value: float) -> float:
@@ -25,35 +29,63 @@ def as_cost(metric: str, value: float) -> float:
     return value if TASK_OF[metric] == "rating" else -value
 
 
-def rating_metrics(head: Head, questions: Iterable[Question], graph: Graph, group: Group) -> Metrics:
-    assert graph.scale
-    sums = torch.zeros(3, dtype=torch.float64, device=group.device)
-    for question in questions:
-        ratings = question.asked.values.double() * graph.scale.deviation + graph.scale.mean
-        errors = predict(head, question, graph.scale) - ratings
-        sums += torch.stack([errors.square().sum(), errors.abs().sum(), errors.new_tensor(len(errors))])
-    squared, absolute, count = group.sum(sums).tolist()
-    return {"rmse": (squared / count) ** 0.5, "mae": absolute / count} if count else {}
+def error_values(errors: Tensor, owners: Tensor, users: int) -> Values:
+    squared, absolute, counts = (
+        errors.new_zeros(users).index_add_(0, owners, each)
+        for each in (errors.square(), errors.abs(), torch.ones_like(errors))
+    )
+    return {"rmse": squared, "mae": absolute}, counts
 
 
-def ranking_metrics(head: Head, popularity: Head, questions: Iterable[Question], group: Group) -> Metrics:
-    """Over all unseen items. Every asked pair is relevant, and every user with one counts."""
-    lister = Lister(head, popularity, CUTOFF, None)
-    sums = torch.zeros(3, dtype=torch.float64, device=group.device)
-    for seen, asked in questions:
-        sums += list_sums(lister(seen)[1], asked)
-    recall, ndcg, users = group.sum(sums).tolist()
-    return {RECALL: recall / users, NDCG: ndcg / users} if users else {}
-
-
-def list_sums(lists: Tensor, relevant: Edges) -> Tensor:
-    """Recall and NDCG summed over the users, and their number. ``lists`` is (users, cutoff)."""
-    keys = relevant.keys().unique_consecutive()
+def list_values(lists: Tensor, relevant: Edges, cutoffs: Sequence[int]) -> Values:
+    """``lists`` is (users, length). Every user with a relevant item counts once."""
+    keys, length = relevant.keys().unique_consecutive(), lists.shape[1]
     wanted = torch.bincount(keys >> 32, minlength=len(lists))
     listed = (torch.arange(len(lists), device=lists.device)[:, None] << 32) + lists
     hits = (search(keys, listed)[0] & (lists >= 0)).double()
-    discounts = 1 / torch.arange(2, lists.shape[1] + 2, device=lists.device).double().log2()
-    ideal = discounts.cumsum(0)[wanted.clamp(1, lists.shape[1]) - 1]
-    return torch.stack(
-        [(hits.sum(1) / wanted.clamp(min=1)).sum(), (hits @ discounts / ideal).sum(), (wanted > 0).sum()]
-    )
+    ranks = torch.arange(1, max(*cutoffs, length) + 1, device=lists.device).double()
+    discounts, so_far, values = 1 / (ranks + 1).log2(), hits.cumsum(1), {}
+    for cutoff in cutoffs:
+        top = min(cutoff, length)
+        found, ideal = so_far[:, top - 1], discounts.cumsum(0)[wanted.clamp(1, cutoff) - 1]
+        values |= {
+            f"recall@{cutoff}": found / wanted.clamp(min=1),
+            f"precision@{cutoff}": found / cutoff,
+            f"ndcg@{cutoff}": hits[:, :top] @ discounts[:top] / ideal,
+            f"map@{cutoff}": (hits * so_far)[:, :top] @ (1 / ranks[:top]) / wanted.clamp(min=1),
+            f"hit_rate@{cutoff}": found.clamp(max=1),
+        }
+    return values, (wanted > 0).double()
+
+
+class Tally:
+    """Some metrics' sums over users, with what their confidence intervals need."""
+
+    def __init__(self, names: Iterable[str], group: Group) -> None:
+        self._names, self._group = list(names), group
+        self._sums = torch.zeros(6, len(self._names), dtype=torch.float64, device=group.device)
+
+    def add(self, values: Values, is_included: Tensor | None = None) -> None:
+        sums, counts = torch.stack([values[0][name] for name in self._names]), values[1]
+        if is_included is not None:
+            sums, counts = sums[:, is_included], counts[is_included]
+        of_counts = (
+            each.sum().expand(len(sums)) for each in (counts, counts.square(), (counts > 0).double())
+        )
+        self._sums += torch.stack([sums.sum(1), sums.square().sum(1), sums @ counts, *of_counts])
+
+    def finish(self) -> tuple[Metrics, dict[str, list[float]], int]:
+        """The metrics over all workers, their 95% intervals, and the count. Users are the independent draws."""
+        metrics, intervals, count = {}, {}, 0.0
+        for name, sums in zip(self._names, self._group.sum(self._sums).T.tolist(), strict=True):
+            total, squares, products, count, count_squares, users = sums
+            if not count:
+                break
+            mean, power = total / count, 0.5 if name == "rmse" else 1
+            metrics[name] = mean**power
+            if users > 1:
+                scatter = max(squares - 2 * mean * products + mean**2 * count_squares, 0)
+                half = NORMAL_95 * (scatter * users / (users - 1)) ** 0.5 / count
+                highest = mean + half if name in ERRORS else min(mean + half, 1)
+                intervals[name] = [max(mean - half, 0) ** power, highest**power]
+        return metrics, intervals, round(count)

@@ -1,6 +1,6 @@
 """Pairs to score, grouped by user, each group with the edges that its encoder may see."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from gaedist.graph import Graph
+from gaedist.graph import Graph, Rows
 from gaedist.ops import Edges, Key, stable_order
 from gaedist.parallel.group import Group
 from gaedist.sampling import sweep
@@ -32,7 +32,7 @@ class Pairs:
         self.graph, self.group, self._table = graph, group, table
         users, items = graph.users.rows(table["user"]), graph.items.rows(table["item"])
         self.unknown = {
-            "unknown_users": int((users >= graph.users.count).sum()),
+            "unknown_users": int((users >= graph.users.named).sum()),
             "unknown_items": int((items >= graph.items.count).sum()),
         }
         mine = np.flatnonzero(graph.owns(group, users))
@@ -78,27 +78,46 @@ class Pairs:
 
 
 class Validation:
-    """The graph's own validation edges, asked with the training edges seen."""
+    """The graph's own validation edges, asked with the training edges seen.
 
-    def __init__(self, graph: Graph, group: Group) -> None:
+    Args:
+        is_spent: Marks the validation edges that the weights may have met before. They are only seen.
+    """
+
+    def __init__(self, graph: Graph, group: Group, is_spent: Callable[[Edges], Tensor] | None = None) -> None:
         self.graph, self.group = graph, group
         self._users = np.concatenate(
             [np.zeros(0, np.int64), *map(graph.valid_users_in, graph.partitions_of(group))]
         )
-        self._ranked_users = self._users[_ranks_for(self._users, graph.relation.valid_sources, graph)]
+        self._unspent, among = None, graph.relation.valid_sources
+        if is_spent:
+            asked = (rows.edges.without(1 - rows.held_out) for _, rows in sweep(graph, group, self._users))
+            keys = [_global_keys(edges)[~is_spent(edges)] for edges in asked]
+            self._unspent = torch.cat([torch.zeros(0, dtype=torch.int64, device=group.device), *keys])
+            self._users = (self._unspent >> 32).unique_consecutive().cpu().numpy()
+            among = sum(group.gather(len(self._users)))
+        self._ranked_users = self._users[_ranks_for(self._users, among, graph)]
         edges = sum(group.gather(int(graph.degrees(self._users).sum())))
         self._kept: dict[bool, list[Question]] | None = {} if edges <= KEPT_EDGES * group.size else None
 
     def questions(self, to_rank: bool) -> Iterable[Question]:
-        fresh = (
-            Question(rows.edges.without(rows.held_out), rows.edges.without(1 - rows.held_out))
-            for _, rows in sweep(self.graph, self.group, self._ranked_users if to_rank else self._users)
-        )
+        users = self._ranked_users if to_rank else self._users
+        fresh = (self._question(rows) for _, rows in sweep(self.graph, self.group, users))
         if self._kept is None:
             return fresh
         if to_rank not in self._kept:
             self._kept[to_rank] = list(fresh)
         return self._kept[to_rank]
+
+    def _question(self, rows: Rows) -> Question:
+        is_asked = rows.held_out.bool()
+        if self._unspent is not None:
+            is_asked[is_asked.clone()] = search(self._unspent, _global_keys(rows.edges.without(~is_asked)))[0]
+        return Question(rows.edges.without(is_asked), rows.edges.without(~is_asked))
+
+
+def _global_keys(edges: Edges) -> Tensor:
+    return edges.sources[edges.owners] << 32 | edges.targets
 
 
 def _ranks_for(users: np.ndarray, among: int, graph: Graph) -> np.ndarray:

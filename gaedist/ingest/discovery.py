@@ -38,14 +38,19 @@ def open_tables(data: Data, scratch: Place, given_names: Collection[str] = ()) -
     return _open(data, scratch, Hints(given_names, None), None)
 
 
-def open_sources(data: Data, scratch: Place, options: ReadOptions) -> list[Source]:
-    """Open tables of ratings or events, and find their columns and their meaning."""
+def open_sources(
+    data: Data, scratch: Place, options: ReadOptions, expects_ratings: bool = False
+) -> list[Source]:
+    """Open tables of ratings or events, and find their columns and their meaning.
+
+    With ``expects_ratings``, the values themselves are not asked whether they may be counts.
+    """
     check_roles(options.columns)
     check_layout(options.layout)
     since = None if options.since is None else read_since(options.since)
     tables = _open(data, scratch, Hints(options.columns.values(), options.layout), since)
     tables = join_alike(tables, options.columns.values(), needs_dates=since is not None)
-    sources = [Source.of(table, options, since) for table in tables]
+    sources = [Source.of(table, options, since, expects_ratings) for table in tables]
     _refuse_disagreement(sources, since)
     return sources
 

@@ -18,7 +18,7 @@ _LARGEST_SCALE = 100
 
 
 def settle_meaning(
-    table: Table, columns: Mapping[str, int], options: ReadOptions
+    table: Table, columns: Mapping[str, int], options: ReadOptions, expects_ratings: bool
 ) -> tuple[Meaning, dict[str, int]]:
     """The meaning, and the columns with the number's role changed to fit it.
 
@@ -49,7 +49,9 @@ def settle_meaning(
     if meaning is None and "count" in columns:
         meaning = "counts"
     elif meaning is None:
-        is_sure = "rating" in options.columns or (is_named_rating and table.layout is not None)
+        is_sure = (
+            expects_ratings or "rating" in options.columns or (is_named_rating and table.layout is not None)
+        )
         meaning = "ratings" if is_sure else _tell(table, position, is_named_rating)
     return meaning, {**others, "rating" if meaning == "ratings" else "count": position}
 

@@ -59,9 +59,9 @@ class Source:
     options: ReadOptions
 
     @classmethod
-    def of(cls, table: Table, options: ReadOptions, since: int | None) -> Source:
+    def of(cls, table: Table, options: ReadOptions, since: int | None, expects_ratings: bool) -> Source:
         columns = choose_columns(table, options.columns, needs_events=bool(options.event_weights))
-        meaning, columns = settle_meaning(table, columns, options)
+        meaning, columns = settle_meaning(table, columns, options, expects_ratings)
         in_file = columns["time"] if "time" in columns and columns["time"] != table.folder_time else None
         date_order = None if in_file is None else _date_order(table, in_file, options)
         ordered = tuple((role, columns[role]) for role in ROLES if role in columns)
@@ -215,13 +215,18 @@ class Piece:
         return pa.record_batch({name: columns[name] for name in order if name in columns})
 
 
-def read_rows(sources: Sequence[Source]) -> Iterator[pa.RecordBatch]:
-    """All pairs and ratings in one schema: ids are text unless every file stores them as numbers."""
+def read_rows(sources: Sequence[Source], whole: bool = False) -> Iterator[pa.RecordBatch]:
+    """All pairs and ratings in one schema: ids are text unless every file stores them as numbers.
+
+    With ``whole``, any weights and times come too.
+    """
     fields = [
         (role, pa.int64() if all(source.integer_ids[role] for source in sources) else pa.string())
         for role in ("user", "item")
     ]
-    schema = pa.schema([*fields, ("rating", pa.float32())] if sources[0].has_ratings else fields)
+    fields += [("rating", pa.float32())] * sources[0].has_ratings
+    fields += [("weight", pa.float32())] * (whole and sources[0].has_weights)
+    schema = pa.schema(fields + [("time", pa.int64())] * (whole and all(each.has_times for each in sources)))
     for piece in (piece for source in sources for piece in source.pieces()):
         yield from (batch.rows.select(schema.names).cast(schema) for batch in piece.batches())
 

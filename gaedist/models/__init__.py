@@ -10,8 +10,20 @@ from typing import Any
 from gaedist.models.embedding import Embedding, Layout
 from gaedist.models.heads import Head, SolvedHead, Task, TrainedHead
 from gaedist.models.presets import PRESETS, Model, baselines, preset
+from gaedist.models.presets.base import REVISION
 
-__all__ = ["Embedding", "Head", "Layout", "Model", "SolvedHead", "Task", "TrainedHead", "baselines", "preset"]
+__all__ = [
+    "REVISION",
+    "Embedding",
+    "Head",
+    "Layout",
+    "Model",
+    "SolvedHead",
+    "Task",
+    "TrainedHead",
+    "baselines",
+    "preset",
+]
 
 
 class _PackageAndCommand(ModuleType):

@@ -82,6 +82,25 @@ class RatingConvolution(Layer):
         return (sums.flatten(1) if is_stacked else sums.sum(1)) * scales[:, None]
 
 
+class Smoothing(Layer):
+    """The ``number``-th of LightGCN's hops. Between hops, a state is the latest rows beside the sum so far."""
+
+    def __init__(self, k: int, number: int, hops: int) -> None:
+        super().__init__()
+        self.k, self.number, self.hops, self.width = k, number, hops, k if number == hops else 2 * k
+
+    def forward(self, messages: Messages) -> Tensor:
+        hop, edges, parts = messages.hop, messages.edges, 1 if self.number == 1 else 2
+        weights = hop.other_degrees.clamp(min=1).rsqrt().index_select(0, hop.edges.targets)
+        latest = pool(
+            edges._replace(targets=edges.targets * parts), weights, messages.other_rows.view(-1, self.k)
+        )
+        # A sampled sum stands for all neighbours.
+        latest = latest * (hop.degrees.sqrt() / edges.degrees.clamp(min=1))[:, None]
+        total = messages.own_rows.view(-1, self.k).index_select(0, hop.own * parts + parts - 1) + latest
+        return total / (self.hops + 1) if self.number == self.hops else torch.cat([latest, total], 1)
+
+
 class _RunningSums(torch.autograd.Function):
     """``cumsum`` along a short middle axis, at the speed of a copy."""
 

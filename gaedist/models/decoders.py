@@ -30,8 +30,14 @@ class Decoder(nn.Module):
         raise NotImplementedError
 
     def tile(self, users: Tensor, items: Tensor) -> Tensor:
-        """The scores of all pairs: (users, items)."""
-        raise NotImplementedError
+        """The scores of all pairs, from their vectors: (users, items)."""
+        return users @ items.T
+
+    def user_vectors(self, codes: Tensor) -> Tensor:
+        return codes
+
+    def item_vectors(self, codes: Tensor) -> Tensor:
+        return codes
 
     def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
         """A sum over the pairs, and what it would be for a model that knows nothing."""
@@ -55,9 +61,12 @@ class Product(Decoder):
         codes, biases = self._apart(pairs.users)
         return pairs.dots(codes) + biases.index_select(0, pairs.edges.owners)
 
-    def tile(self, users: Tensor, items: Tensor) -> Tensor:
-        codes, biases = self._apart(users)
-        return torch.addmm(biases[:, None], codes, items.T)
+    def user_vectors(self, codes: Tensor) -> Tensor:
+        codes, biases = self._apart(codes)
+        return torch.cat([codes, biases[:, None]], 1)
+
+    def item_vectors(self, codes: Tensor) -> Tensor:
+        return nn.functional.pad(codes, (0, 1), value=1.0)
 
     def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
         if not self.clicks:
@@ -69,6 +78,30 @@ class Product(Decoder):
     def _apart(self, users: Tensor) -> tuple[Tensor, Tensor]:
         """Codes that end in 1, which takes up an item's bias; and what is added to all of a user's scores."""
         return nn.functional.pad(users[:, :-1], (0, 1), value=1.0), users[:, -1] + self.offset
+
+
+class Pairwise(Decoder):
+    """The product of two codes, which BPR teaches to be higher for an edge than for each of its negatives."""
+
+    is_product = True
+
+    def __init__(self, negatives: int) -> None:
+        super().__init__()
+        self.negatives = negatives
+
+    def forward(self, pairs: Pairs) -> Tensor:
+        return pairs.dots(pairs.users)
+
+    def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
+        assert asked.key
+        edges, owners = asked.edges, negatives.edges.owners
+        # Both sets are sorted by item, so each user's negatives are dealt out from a random start.
+        shifts = asked.key.hash(edges.sources) - negatives.edges.offsets[:-1]
+        turns = torch.arange(len(owners), device=owners.device) + shifts[owners]
+        partners = edges.offsets[owners] + turns % edges.degrees[owners]
+        gaps = self(negatives) - self(asked).index_select(0, partners)
+        loss = nn.functional.softplus(gaps).sum() * (2 / self.negatives)
+        return loss, loss.new_full((), 2 * len(gaps) * math.log(2) / self.negatives)
 
 
 class Levels(nn.Module):

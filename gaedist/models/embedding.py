@@ -14,6 +14,7 @@ from gaedist.parallel.table import Table, TableSettings
 from gaedist.sampling import Side
 
 GRAM_SAMPLE_ROWS = 8192
+MOST_CANDIDATES = 32_768
 PRIOR_MEMORY = 0.95
 
 
@@ -122,6 +123,11 @@ class Embedding(nn.Module):
             table.values[-1] = self._ones
         table.changed()
 
+    def blank(self) -> None:
+        """Give all nodes the row of an unknown one."""
+        self.table.values[:] = self._ones
+        self.table.changed()
+
     def forward(self, key: Key | None, *ids: Tensor) -> tuple[Tensor, list[Tensor]]:
         """Rows, and each id's position among them. With a key, they are drawn for a training step."""
         if key is None:
@@ -139,6 +145,15 @@ class Embedding(nn.Module):
             Neighbours(edges._replace(targets=at), rows)
             for edges, at in zip(edge_sets, positions, strict=True)
         ]
+
+    def candidates(self, key: Key) -> tuple[Tensor, Any, int]:
+        """The nodes that a step compares with, the first of them, and their spacing: all of a small table.
+
+        The last may be the unknown one, since their number must not depend on the step.
+        """
+        stride = 1 if self.is_small else -(-self.nodes // MOST_CANDIDATES)
+        nodes = torch.arange(0, self.nodes, stride, device=self._ones.device) + (first := key.salted % stride)
+        return nodes.clamp(max=self.nodes).int(), first, stride
 
     def gram(self) -> Tensor:
         """V'V over all rows, for a training step. A large table estimates it from a sample."""

@@ -8,6 +8,7 @@ from torch import Tensor
 from gaedist.models.embedding import Embedding, Layout, Prior
 from gaedist.ops import Key, kernels
 from gaedist.parallel.table import Table
+from gaedist.sampling import Side
 
 TEMPERATURE = 2 / 3
 OVERSHOOT = 0.1  # a gate's sigmoid is stretched past 0 and 1 by this much, so that it can reach both
@@ -28,7 +29,7 @@ class GatedEmbedding(Embedding):
     def __init__(
         self,
         layout: Layout,
-        nodes: int,
+        nodes: Side | int,
         parts: int,
         part_width: int,
         prior: Prior,

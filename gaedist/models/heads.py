@@ -1,13 +1,13 @@
 """Heads: an encoder, the item rows that decode its codes, and the way that both are fitted."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from gaedist.models.embedding import Embedding, Neighbours
-from gaedist.models.encoders import Evidence
+from gaedist.models.encoders import Evidence, Lookup
 from gaedist.models.exports import Export
 from gaedist.ops import Edges, Key, dots, spread
 from gaedist.sampling import Batch, Bipartite, BlockSampler, Reach, runs_of
@@ -21,7 +21,11 @@ Passes = Callable[[], Iterable[Edges]]
 class Head(nn.Module):
     task: Task
     lists_by_product = True
-    """Whether ``tile`` is a plain product. Other heads take long to rank all items for all users."""
+    """Whether ``tile`` is a plain product."""
+    has_factors = True
+    """Whether items whose rows are alike are alike themselves."""
+    most_users: int | None = None
+    """At once, if their codes are very long."""
 
     def __init__(self, encoder: nn.Module, items: Embedding) -> None:
         super().__init__()
@@ -36,13 +40,31 @@ class Head(nn.Module):
 
     @torch.no_grad()
     def codes(self, seen: Edges) -> Tensor:
-        return torch.cat(
-            [self.encode(seen.span(*run), seen.span(0, 0))[0] for run in self._runs(seen.degrees)]
-        )
+        """What ``tile`` takes of the users."""
+        return torch.cat([self._codes(seen.span(*run)) for run in self._runs(seen.degrees)])
 
     def scores(self, seen: Edges, asked: Edges) -> Tensor:
         runs = self._runs(seen.degrees + asked.degrees)
         return torch.cat([self.decode(seen.span(*run), asked.span(*run)) for run in runs])
+
+    @torch.no_grad()
+    def products(self, edges: Edges, codes: Tensor) -> Tensor:
+        """The scores of these edges for codes that are already known, if they are plain products."""
+        parts = []
+        for first, last in self._runs(edges.degrees):
+            ((run, rows),) = self.items.neighbours(None, edges.span(first, last))
+            parts.append(dots(run, codes[first:last], self._widened(rows)))
+        return torch.cat(parts)
+
+    def catalogue(self, block_rows: int | None = None) -> Iterator[tuple[int, Tensor]]:
+        """What ``tile`` takes of all known items, block by block, each with the number of its first item."""
+        for first, block in self.items.served.blocks(block_rows):
+            yield first, self._widened(block[: self.items.nodes - first])
+
+    def item_rows(self, items: Tensor) -> Tensor:
+        """The same for a few."""
+        rows, (positions,) = self.items(None, items.int())
+        return self._widened(rows.index_select(0, positions))
 
     def decode(self, seen: Edges, asked: Edges, key: Key | None = None) -> Tensor:
         codes, _, wanted = self.encode(seen, asked, key)
@@ -56,16 +78,34 @@ class Head(nn.Module):
         """What it offers to ``gaedist export``. It was trained on ``edges``."""
         return ()
 
+    @property
+    def lists_quickly(self) -> bool:
+        """Other heads take long to rank all items for all users."""
+        return self.lists_by_product or not self.has_factors
+
+    @property
+    def reads_history(self) -> bool:
+        """Whether a user's code follows the user's edges, and is not just a stored row."""
+        return type(self.encoder) is not Lookup
+
     def embeddings(self) -> dict[str, Embedding]:
         return {name: part for name, part in self.named_modules() if isinstance(part, Embedding)}
+
+    def _codes(self, seen: Edges) -> Tensor:
+        return self.encode(seen, seen.emptied())[0]
+
+    def _widened(self, rows: Tensor) -> Tensor:
+        return rows
 
     def _runs(self, degrees: Tensor) -> Iterable[tuple[int, int]]:
         """Runs of users for inference, short enough that a sharded table lends few rows at once."""
         lending = [each.table for each in self.embeddings().values() if not each.table.is_at_hand]
-        if not lending:
+        if not lending and not self.most_users:
             return [(0, len(degrees))]
-        limit = min(2 * each.block_rows if each.count > 2 * each.block_rows else 2**62 for each in lending)
-        return lending[0].group.in_step([*runs_of(degrees.cpu().numpy(), limit)] or [(0, 0)], (0, 0))
+        limits = (2 * each.block_rows for each in lending if each.count > 2 * each.block_rows)
+        limit = min(limits, default=2**40)
+        sizes = degrees.cpu().numpy() + (limit // self.most_users if self.most_users else 0)
+        return self.items.table.group.in_step([*runs_of(sizes, limit)] or [(0, 0)], (0, 0))
 
 
 class TrainedHead(Head):

@@ -187,6 +187,12 @@ class NetworkHead(TrainedHead):
     def tile(self, codes: Tensor, rows: Tensor) -> Tensor:
         return self.decoder.tile(codes, rows)
 
+    def _codes(self, seen: Edges) -> Tensor:
+        return self.decoder.user_vectors(self.encoder.user_codes(seen))
+
+    def _widened(self, rows: Tensor) -> Tensor:
+        return self.decoder.item_vectors(rows)
+
     def refresh(self, sampler: BlockSampler) -> None:
         assert isinstance(sampler, HopSampler)
         self.encoder.refresh(sampler)

@@ -12,10 +12,9 @@ from gaedist.models.embedding import Embedding, Layout, Neighbours
 from gaedist.models.encoders import Evidence
 from gaedist.models.heads import TrainedHead
 from gaedist.models.side import Projections
-from gaedist.ops import Key, Rivals, dots, excess, pool
+from gaedist.ops import Rivals, dots, excess, pool
 from gaedist.sampling import Batch
 
-MOST_CANDIDATES = 32_768  # of a large table, in a step
 PACE = 3  # the shared code and the gains learn this much faster than other dense weights
 
 
@@ -23,8 +22,8 @@ class Rectified(NamedTuple):
     """The chance of a pick is taken to be ``max(score - floor, 0) ** power``."""
 
     power: float
-    floor: float
     rivals: int  # the items that a user is compared with in a step
+    floor: float
     rival_weight: float
     evenness: float  # a user's edges each count 1 / degree ** evenness
 
@@ -41,7 +40,9 @@ class PooledPicks(nn.Module):
         ((edges, rows),) = self.history.neighbours(evidence.key_for("history"), evidence.seen)
         sums = pool(edges, edges.values, rows)
         if not self.are_events:
-            sums = torch.addcmul(pool(edges, torch.ones_like(edges.values), rows), sums, self.gains, value=PACE)
+            sums = torch.addcmul(
+                pool(edges, torch.ones_like(edges.values), rows), sums, self.gains, value=PACE
+            )
         codes = torch.addcmul(PACE * self.base, sums, (edges.degrees[:, None] + 1).rsqrt())
         return codes + self.side(evidence.key_for("user side"), edges.sources) if self.side else codes
 
@@ -84,15 +85,16 @@ class PickHead(TrainedHead):
         super().__init__(encoder, items, asked_share, fanout)
         graph, self.rule, self._are_events = layout.graph, rule, not layout.graph.scale
         self._usual_degree = graph.train_edges / graph.users.count
-        self._stride = 1 if items.is_small else -(-items.nodes // MOST_CANDIDATES)
         # A node without training edges is new, not disliked: it is nobody's rival.
         has_edges = torch.from_numpy(layout.has_edges("items"))
         self._all_have_edges = bool(has_edges.all())
         self.register_buffer("has_edges", nn.functional.pad(has_edges, (0, 1)), persistent=False)
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        seen, asked, key, (power, floor, *_) = batch.seen, batch.asked, batch.key, self.rule
-        rivals, candidates = self._rivals(seen.sources, key)
+        seen, asked, key, (power, _, floor, *_) = batch.seen, batch.asked, batch.key, self.rule
+        candidates, first, stride = self.items.candidates(key)
+        groups = -(-len(candidates) // self.rule.rivals)
+        rivals = Rivals(key.then("rivals").hash(seen.sources) % groups, groups, first, stride)
         rows, (at_seen, at_asked, at) = self.items(key, seen.targets, asked.targets, candidates)
         rated = Neighbours(seen._replace(targets=at_seen), rows)
         codes = self.encoder(Evidence(seen, rated, self.items.mean_square(), key))
@@ -106,21 +108,13 @@ class PickHead(TrainedHead):
         errors = scores.relu() ** (power + 1) / (power + 1) - targets * scores
         error = errors @ edge_weights + lowest.sum()
 
-        weights = weights * (self.rule.rival_weight * rivals.groups * rivals.stride)
+        weights = weights * (self.rule.rival_weight * groups * stride)
         rows = self._rows_of(candidates, rows, at)
         penalty = excess((seen, asked), rivals, weights, codes, rows, floor, power)
         # The penalty lends only its gradient, so that the loop watches an error that no sample shakes.
         return 2 * (error + (penalty - penalty.detach())), 2 * (lowest + floor * targets * edge_weights).sum()
 
-    def _rivals(self, users: Tensor, key: Key) -> tuple[Rivals, Tensor]:
-        """And the items of the step: all, or evenly spaced ones. The last may be the row for unknown ones."""
-        stride, nodes = self._stride, self.items.nodes
-        first = key.salted % stride
-        candidates = (torch.arange(0, nodes, stride, device=users.device) + first).clamp(max=nodes).int()
-        groups = -(-len(candidates) // self.rule.rivals)
-        return Rivals(key.then("rivals").hash(users) % groups, groups, first, stride), candidates
-
     def _rows_of(self, candidates: Tensor, rows: Tensor, positions: Tensor) -> Tensor:
-        if self._stride == 1 and self._all_have_edges:
+        if len(candidates) == self.items.nodes and self._all_have_edges:
             return rows[: self.items.nodes]
         return rows.index_select(0, positions) * self.has_edges.index_select(0, candidates)[:, None]

@@ -4,7 +4,16 @@ import torch
 from torch import Tensor
 
 from gaedist.ops.random import SPAN, Key, mix
-from gaedist.ops.types import MOMENTUM_DECAY, SIGNS_PER_HASH, SQUARES_DECAY, ColumnRules, Edges, Known, Rivals, RowState
+from gaedist.ops.types import (
+    MOMENTUM_DECAY,
+    SIGNS_PER_HASH,
+    SQUARES_DECAY,
+    ColumnRules,
+    Edges,
+    Known,
+    Rivals,
+    RowState,
+)
 
 SCORES_AT_ONCE = 2**26
 
@@ -63,7 +72,9 @@ def excess(
     owners = torch.cat([edges.each_edge(places + 1) for edges in known]) - 1  # -1 in spare room
     shifted = torch.cat([edges.targets for edges in known]) - rivals.first
     columns = torch.where((shifted % rivals.stride == 0) & (owners >= 0), shifted // rivals.stride, -1)
-    low, high = (len(rows) * each[:, None] // rivals.groups for each in (rivals.group_of, rivals.group_of + 1))
+    low, high = (
+        len(rows) * each[:, None] // rivals.groups for each in (rivals.group_of, rivals.group_of + 1)
+    )
     for start in range(0, len(rows), step := max(SCORES_AT_ONCE // max(len(codes), 1), 1)):
         block = rows[start : start + step]
         numbers = torch.arange(start, start + len(block), device=rows.device)

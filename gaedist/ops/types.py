@@ -61,6 +61,14 @@ class Edges(NamedTuple):
         everything = self.offsets.new_full((len(self.sources), 2), SPAN)
         return kernels(hidden).divide(self, hidden.view(torch.uint8), everything, Key(0))[0]
 
+    def overlaid(self, newer: "Edges") -> "Edges":
+        """With other edges of the same sources. Where both have a pair, the newer value counts."""
+        keys, order = torch.cat([newer.keys(), self.keys()]).sort(stable=True)
+        is_first = keys.diff(prepend=keys.new_full((1,), -1)) != 0
+        keys, values = keys[is_first], torch.cat([newer.values, self.values])[order[is_first]]
+        offsets = torch.searchsorted(keys, torch.arange(len(self.offsets), device=keys.device) << 32)
+        return Edges(self.sources, offsets, keys.int(), values)
+
     def span(self, first: int, last: int) -> "Edges":
         """The sources at positions ``first`` up to ``last``, with their edges."""
         return next(self.spans([first, last]))

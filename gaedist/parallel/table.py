@@ -70,13 +70,13 @@ class Table:
         """Runs of positions in ``values``."""
         return _runs(0, len(self.owned), self.block_rows)
 
-    def blocks(self) -> Iterator[tuple[int, Tensor]]:
+    def blocks(self, block_rows: int | None = None) -> Iterator[tuple[int, Tensor]]:
         """All rows, in order, as the number of a block's first row and the block."""
         if self.is_at_hand:
             yield 0, self._whole()
             return
         for owner in range(self.group.size):
-            for run in _runs(self.bounds[owner], self.bounds[owner + 1], self.block_rows):
+            for run in _runs(self.bounds[owner], self.bounds[owner + 1], block_rows or self.block_rows):
                 if owner == self.group.rank:
                     block = self.values[run.start - self.owned.start : run.stop - self.owned.start]
                 else:

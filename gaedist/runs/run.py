@@ -39,7 +39,22 @@ class Run:
     @property
     def model(self) -> Model:
         settings = self.manifest["config"]["model"]
-        return validate(preset(settings["name"]), settings | ({"code": self.code} if self.code else {}))
+        model = validate(preset(settings["name"]), settings | ({"code": self.code} if self.code else {}))
+        return model.as_of(self.manifest.get("revision", 0))
+
+    @property
+    def needs_code(self) -> bool:
+        return isinstance(self.model, Custom)
+
+    @property
+    def is_refitted(self) -> bool:
+        """Whether its weights have learned from the validation edges too."""
+        return bool(self.manifest["config"]["train"]["refit"])
+
+    @property
+    def generation(self) -> int:
+        """How many runs it continues."""
+        return int(self.manifest.get("lineage", {}).get("generation", 0))
 
     def to_serve(self, model: str | None) -> "Run":
         """With the user's code that it needs, if the option ``--model`` names that very code."""
@@ -78,5 +93,7 @@ class Run:
     def _load(self, model: Model, task: Task, stage: str, graph: Graph, group: Group) -> Head:
         tables = validate(TableSettings, self.manifest["config"]["tables"])
         head = model.build(task, Layout(graph, group, tables)).requires_grad_(False)
+        for embedding in head.embeddings().values():
+            embedding.blank()  # for new items, which have no stored row
         Snapshots(self.data / "weights", group).load(Snapshot(**self.manifest["weights"][stage]), head)
         return head

@@ -21,7 +21,7 @@ def rows_on_device(graph: Graph, group: Group, users: np.ndarray) -> Rows:
     """``graph.rows``, for users whom this worker owns."""
     copies = _residents.setdefault(graph, {})
     if group not in copies:
-        if not (room := room_for_edges(group.device)):
+        if not graph.is_as_stored or not (room := room_for_edges(group.device)):
             return graph.rows(users, group.device)
         copies[group] = _settle(graph, group, room)
     at_home, resident = copies[group]

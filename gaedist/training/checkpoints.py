@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from pydantic import BaseModel
 
+from gaedist.models import REVISION
 from gaedist.parallel.group import Group
 from gaedist.runs import Snapshot, Snapshots, curves
 from gaedist.storage import Place
@@ -32,17 +33,21 @@ class Stage(BaseModel):
 
 
 class _Stored(BaseModel):
+    revision: int = 0
     stages: dict[str, Stage] = {}
 
 
 def adopt_stage(source: Place, target: Place, name: str, copy_folder: Callable[[Place, Place], None]) -> None:
     """Start a run with a stage that another has finished."""
-    stage = _Stored.model_validate_json((source / CHECKPOINT).read_bytes()).stages[name]
+    stored = _Stored.model_validate_json((source / CHECKPOINT).read_bytes())
+    stage = stored.stages[name]
     assert stage.done and stage.weights
     if not (target / CHECKPOINT).is_file():
         copy_folder(source / "weights" / stage.weights.name, target / "weights" / stage.weights.name)
         curves.write_checks(target, {name: stage.checks})
-        (target / CHECKPOINT).write_bytes(_Stored(stages={name: stage}).model_dump_json().encode())
+        (target / CHECKPOINT).write_bytes(
+            _Stored(revision=stored.revision, stages={name: stage}).model_dump_json().encode()
+        )
 
 
 class Checkpoints:
@@ -51,7 +56,8 @@ class Checkpoints:
         self._file, self._seconds = data / CHECKPOINT, seconds
         # One reader, so that all workers start from the same state.
         stored = self._file.read_bytes().decode() if group.leads and self._file.is_file() else "{}"
-        self.stages = _Stored.model_validate_json(group.gather(stored)[0]).stages
+        state = _Stored.model_validate_json(group.gather(stored)[0])
+        self.stages, self.revision = state.stages, state.revision if state.stages else REVISION
         self._committed, self._curves = self._in_use(), data
         self._drawn = {name: len(stage.checks) for name, stage in self.stages.items()}
         self._saved_at, self._write_seconds = time.monotonic(), 0.0
@@ -65,7 +71,9 @@ class Checkpoints:
     def commit(self, began: float | None = None) -> None:
         """Make the stages' state the one to resume from. ``began`` is when its files were started."""
         if self.group.leads:
-            self._file.write_bytes(_Stored(stages=self.stages).model_dump_json().encode())
+            self._file.write_bytes(
+                _Stored(revision=self.revision, stages=self.stages).model_dump_json().encode()
+            )
             new = {name: stage.checks[self._drawn.get(name, 0) :] for name, stage in self.stages.items()}
             curves.write_checks(self._curves, new)
             self._drawn = {name: len(stage.checks) for name, stage in self.stages.items()}

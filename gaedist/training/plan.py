@@ -15,27 +15,31 @@ from gaedist.inference.questions import Pairs, Validation
 from gaedist.models import Head, Layout, Model, SolvedHead, Task, TrainedHead, baselines
 from gaedist.ops import Edges, Key
 from gaedist.parallel.group import Group
-from gaedist.runs import baseline_stage
+from gaedist.runs import Run, baseline_stage
 from gaedist.sampling import BlockSampler, HopSampler, KeySampler, own_users, sweep
 from gaedist.storage import Place
 from gaedist.training.checkpoints import Checkpoints, Stage
+from gaedist.training.continuation import Earlier
 from gaedist.training.loop import Loop
 from gaedist.training.schedule import Schedule
 from gaedist.training.settings import RunConfig, TrainSettings
 
 
-def fit(data: Place, config: RunConfig, has_new_test: bool, group: Group) -> dict[str, Any]:
+def fit(
+    data: Place, config: RunConfig, has_new_test: bool, earlier: Run | None, group: Group
+) -> dict[str, Any]:
     """Train on the graph in a run's ``data`` folder, or go on from its checkpoint.
 
     Args:
         has_new_test: Whether the test pairs were added after the graph was built, and so may be in it.
+        earlier: A run whose weights to start from.
 
     Returns:
         The content of the run's manifest.
     """
     if has_new_test:
         refuse_known_test_pairs(data / "graph", group)
-    return Plan(data, Graph(data / "graph"), config, group).run()
+    return Plan(data, Graph(data / "graph"), config, group, earlier).run()
 
 
 def refuse_known_test_pairs(graph_folder: Place, group: Group) -> None:
@@ -48,10 +52,15 @@ def refuse_known_test_pairs(graph_folder: Place, group: Group) -> None:
 
 
 class Plan:
-    def __init__(self, data: Place, graph: Graph, config: RunConfig, group: Group) -> None:
-        self.graph, self.config, self.group = graph, config.resolved(graph), group
+    def __init__(
+        self, data: Place, graph: Graph, config: RunConfig, group: Group, earlier: Run | None = None
+    ) -> None:
+        self.graph, self.group = graph, group
         self.checkpoints = Checkpoints(data, group, config.checkpoints.seconds)
-        self.validation = Validation(graph, group)
+        model = config.model.as_of(self.checkpoints.revision)
+        self.config = config.model_copy(update={"model": model}).resolved(graph)
+        self.earlier = earlier and Earlier(earlier, graph, group)
+        self.validation = Validation(graph, group, self.earlier.has if self.earlier else None)
         self.baselines: dict[Task, Head] = {}
         self.evaluator = Evaluator(graph, group, self.baselines)
 
@@ -76,6 +85,8 @@ class Plan:
         edges = self.graph.train_edges * sum(each.epochs for each in own.values() if not each.is_pretraining)
         return {
             "config": self.config.model_dump(mode="json"),
+            "revision": self.checkpoints.revision,
+            **({"lineage": self.earlier.lineage()} if self.earlier else {}),
             "weights": {name: weights.model_dump() for name, weights in final.items() if weights},
             "stages": {
                 name: stage.model_dump(include={"epochs", "seconds", "checks"}) for name, stage in own.items()
@@ -101,12 +112,16 @@ class Plan:
             pause_epoch: Where to leave the stage unfinished, as ``Loop.run`` does.
         """
         stages, key = self.checkpoints.stages, Key.of(self.config.seed, task)
+        if self.earlier:  # or each run of a line would ask for the same edges
+            key = key.then(self.earlier.generation)
         layout = Layout(self.graph, self.group, self.config.tables, repeats is not None)
         head = model.build(task, layout, key.bits)
         if name in stages and self._restore(stages[name], head):
             return head
         for table, embedding in head.embeddings().items():
             embedding.initialise(key.then(table))
+        if isinstance(head, TrainedHead) and self.earlier:
+            self.earlier.start(head)
         if isinstance(head, TrainedHead) and name not in stages:
             self._pretrain(name, head, key, all_edges=repeats is not None)
         stage = stages.setdefault(name, Stage())
@@ -158,6 +173,8 @@ class Plan:
         sampler = HopSampler(*blocks, reach=head.reach) if head.reach else BlockSampler(*blocks)
         steps, relation = sampler.steps_per_epoch, self.graph.relation
         head.begin(sampler, None, stage.step)
+        if self.earlier:
+            settings = settings.filled(epochs=self.earlier.epochs(head.task, steps))
         if repeats:
             settings = settings.model_copy(update={"epochs": repeats.best_epoch or repeats.epochs})
         stage.schedule = stage.schedule or Schedule.of(settings, steps, can_validate=relation.valid_edges > 0)

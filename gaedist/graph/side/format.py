@@ -38,5 +38,9 @@ def info_file(folder: Place, node_set: str) -> Place:
     return folder / f"{node_set}-side.json"
 
 
+def fits_file(folder: Place, node_set: str) -> Place:
+    return folder / f"{node_set}-encoding.json"
+
+
 def part_file(folder: Place, node_set: str, part: str) -> Place:
     return folder / f"{node_set}-{part}.arrow"

@@ -1,5 +1,6 @@
 """Reading side data back. A file is fetched and mapped when it is first needed."""
 
+import json
 from functools import cache
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gaedist.graph.arrow_files import map_batch
-from gaedist.graph.side.format import Features, Field, SideInfo, info_file, part_file
+from gaedist.graph.side.format import Features, Field, SideInfo, fits_file, info_file, part_file
 from gaedist.storage import Place
 
 
@@ -21,6 +22,20 @@ class StoredSide:
             return None
         fields = tuple(self._info(node_set).fields)
         return _matrix(lists, fields[-1].last + 1, fields)
+
+    def fits(self, node_set: str) -> dict[str, dict[str, Any]]:
+        """By field, what its encoding learned. Graphs need not have stored that."""
+        file = fits_file(self._folder, node_set)
+        return json.loads(file.read_bytes()) if file.is_file() else {}
+
+    def column_names(self, node_set: str) -> list[tuple[str, str | int]]:
+        """For each column of ``features``, its field, and its term or else its place in the field."""
+        fits = self.fits(node_set)
+        return [
+            (name, term)
+            for name, _, first, last in self._info(node_set).fields
+            for term in fits.get(name, {}).get("terms", range(last - first + 1))
+        ]
 
     def links(self, node_set: str) -> Features | None:
         """A row holds the node's targets, with the links' weights."""

@@ -1,5 +1,6 @@
 """Storing side data, once the nodes have their rows."""
 
+import json
 from typing import Any, Protocol
 
 import numpy as np
@@ -7,7 +8,7 @@ import pyarrow as pa
 
 from gaedist.graph.arrow_files import write_batches
 from gaedist.graph.ids import IdMap
-from gaedist.graph.side.format import SideInfo, info_file, part_file
+from gaedist.graph.side.format import SideInfo, fits_file, info_file, part_file
 from gaedist.storage import Place
 
 
@@ -36,6 +37,8 @@ def store(side: SideSource, folder: Place, node_set: str, nodes: IdMap, has_edge
         parts["columns"] = aligned.columns
     for part, columns in parts.items():
         write_batches(part_file(folder, node_set, part), [pa.record_batch(columns)])
+    if aligned.fits:
+        fits_file(folder, node_set).write_bytes(json.dumps(aligned.fits).encode())
     if aligned.counts:
         info = SideInfo(
             parts=list(parts), fields=aligned.fields, left_out=aligned.left_out, counts=aligned.counts

@@ -14,7 +14,7 @@ import scipy
 
 from gaedist import progress
 from gaedist.errors import UserError
-from gaedist.ingest.side.encoding import Encoder, Sparse, as_it_is
+from gaedist.ingest.side.encoding import Encoder, Fit, Sparse, as_it_is
 from gaedist.ingest.side.files import TEXT, as_text, check_entries, is_present
 from gaedist.ingest.side.kinds import Field, field_of, with_blocks
 from gaedist.ingest.side.links import Links, link_matrix
@@ -42,6 +42,7 @@ class Aligned:
         self._node_set, self._nodes, self._has_edges = node_set, nodes, has_edges
         self.features: Sparse | None = None
         self.fields: list[tuple[str, str, int, int]] = []  # name, kind, first and last column
+        self.fits: dict[str, Fit] = {}  # by field
         self.left_out: dict[str, str] = {}  # column: why
         self.columns: dict[str, pa.Array] = {}
         self.titles: pa.Array | None = None
@@ -169,7 +170,9 @@ class Aligned:
         encode, parts, said = as_it_is if sheet.is_encoded else Encoder(owners, vocabulary), [], []
         for field in fields:
             self.counts["unreadable_cells"] += field.unreadable
-            if field.kind != "ignored" and (part := encode(field)).nnz:
+            fit: Fit = {"members": field.members}
+            if field.kind != "ignored" and (part := encode(field, fit)).nnz:
+                self.fits[field.name] = fit
                 first = self.fields[-1][-1] + 1 if self.fields else 0
                 self.fields.append((field.name, field.kind, first, first + part.shape[1] - 1))
                 parts.append(part)

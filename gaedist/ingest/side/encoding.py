@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,9 @@ from gaedist.ingest.side.kinds import Field
 from gaedist.ingest.side.words import folded, words_of
 
 Sparse: TypeAlias = Any  # a SciPy CSR array
+
+Fit = dict[str, Any]
+"""What an encoding has learned from a field, as JSON: its terms, centres and scales."""
 
 FARTHEST = 6.0
 """In deviations from the mean."""
@@ -30,11 +34,15 @@ class Encoder:
         self._owners, self._vocabulary = owners, vocabulary
         self._nodes = int(owners[-1]) + 1
 
-    def __call__(self, field: Field) -> Sparse:
-        """Shape (nodes, the field's width). The rows that are not empty have a mean squared norm of 1."""
+    def __call__(self, field: Field, fit: Fit) -> Sparse:
+        """Shape (nodes, the field's width). The rows that are not empty have a mean squared norm of 1.
+
+        An empty ``fit`` is filled. One that is filled encodes these nodes like the earlier ones.
+        """
+        self._fit = fit
         match field.kind:
             case "number" | "date":
-                matrix = _standardised(_tamed(self._mean(field.values[:, None])))
+                matrix = self._standardised(self._tamed(self._mean(field.values[:, None])))
             case "vector":
                 matrix = self._vectors(field.values)
             case "boolean":
@@ -49,8 +57,15 @@ class Encoder:
         matrix.eliminate_zeros()
         if matrix.nnz:
             squares = np.square(matrix.data).sum(dtype=np.float64)
-            matrix.data /= np.sqrt(squares / np.count_nonzero(np.diff(matrix.indptr)))
+            matrix.data /= self._kept(
+                "size", lambda: np.sqrt(squares / np.count_nonzero(np.diff(matrix.indptr)))
+            )
         return matrix.astype(np.float32, copy=False)
+
+    def _kept(self, name: str, find: Callable[[], Any]) -> np.ndarray:
+        if name not in self._fit:
+            self._fit[name] = np.asarray(find()).tolist()
+        return np.asarray(self._fit[name])
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
         """Over each node's rows, of the values that are not NaN."""
@@ -67,8 +82,8 @@ class Encoder:
             filled, nonzero = np.count_nonzero(~np.isnan(values)), np.count_nonzero(np.abs(values) > 0)
         else:
             filled, nonzero = values.shape[0] * values.shape[1], values.count_nonzero()
-        if 2 * nonzero > filled:
-            return _standardised(
+        if self._kept("is_dense", lambda: 2 * nonzero > filled):
+            return self._standardised(
                 values if isinstance(values, np.ndarray) else _finite(values.toarray(), np.nan)
             )
         matrix = scipy.sparse.csr_array(values, dtype=np.float32)
@@ -76,7 +91,9 @@ class Encoder:
         matrix.data = _finite(matrix.data, 0)
         matrix.eliminate_zeros()
         if matrix.nnz:
-            matrix.data = np.arcsinh(matrix.data / np.median(np.abs(matrix.data)))
+            matrix.data = np.arcsinh(
+                matrix.data / np.float32(self._kept("unit", lambda: np.median(np.abs(matrix.data))))
+            )
         return matrix
 
     def _labels(self, rows: np.ndarray, labels: pa.Array) -> Sparse:
@@ -112,7 +129,8 @@ class Encoder:
         )
         matrix = self._useful(self._tally(rows, coded.indices, shape[0]) @ in_pieces, terms.dictionary)
         holders = np.bincount(matrix.indices, minlength=matrix.shape[1])
-        rarity = np.log(np.count_nonzero(np.diff(matrix.indptr)) / holders).astype(np.float32) + 1
+        described = np.count_nonzero(np.diff(matrix.indptr))
+        rarity = self._kept("rarity", lambda: np.log(described / holders)).astype(np.float32) + 1
         repeats = np.repeat(np.bincount(self._owners).astype(np.float32), np.diff(matrix.indptr))
         matrix.data = np.log1p(matrix.data / repeats) * rarity[matrix.indices]
         return _unit_rows(matrix)
@@ -127,17 +145,48 @@ class Encoder:
         """The columns of the commonest terms. One that a single node has, or all have, relates no nodes."""
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
-        holders = np.bincount(matrix.indices, minlength=len(terms))
-        useful = np.flatnonzero((holders > 1) & (holders < self._nodes))
-        ranking = pa.table({"holders": -holders[useful], "term": terms.take(useful)})
-        order = pc.sort_indices(ranking, [("holders", "ascending"), ("term", "ascending")]).to_numpy()
-        matrix = matrix[:, useful[order[: self._vocabulary]]]
+        if "terms" not in self._fit:
+            holders = np.bincount(matrix.indices, minlength=len(terms))
+            useful = np.flatnonzero((holders > 1) & (holders < self._nodes))
+            ranking = pa.table({"holders": -holders[useful], "term": terms.take(useful)})
+            ranking = ranking.sort_by([("holders", "ascending"), ("term", "ascending")])
+            self._fit["terms"] = ranking["term"][: self._vocabulary].to_pylist()
+        matrix.resize(self._nodes, len(terms) + 1)  # an empty column, for the terms that are not here
+        matrix = matrix[
+            :, pc.index_in(pa.array(self._fit["terms"], terms.type), terms).fill_null(len(terms)).to_numpy()
+        ]
         matrix.sort_indices()
         return matrix
 
+    def _tamed(self, values: np.ndarray) -> np.ndarray:
+        """Linear near the median and logarithmic far from it, so that huge values do not hide the rest."""
+        known = values[~np.isnan(values)].astype(np.float64)
+        middle = self._kept("middle", lambda: np.median(known) if len(known) else 0.0)
+        distances = np.abs(known[known != middle] - middle)
+        unit = self._kept("unit", lambda: np.median(distances) if len(distances) else 1.0)
+        return np.arcsinh((values - np.float64(middle)) / unit)
 
-def as_it_is(field: Field) -> Sparse:
+    def _standardised(self, values: np.ndarray) -> Sparse:
+        """Each column on its own, in place. What is missing gets the mean, which is 0."""
+        is_missing = np.isnan(values)
+        known = np.maximum(len(values) - is_missing.sum(axis=0), 1)
+        values[is_missing] = 0
+        values -= self._kept("means", lambda: values.sum(axis=0, dtype=np.float64) / known).astype(
+            values.dtype
+        )
+        values[is_missing] = 0
+        squares = np.einsum("ij,ij->j", values, values, dtype=np.float64)
+        deviations = self._kept("deviations", lambda: np.sqrt(squares / known))
+        values /= np.where(deviations > 0, deviations, 1).astype(values.dtype)
+        rows, width = values.shape
+        columns = np.tile(np.arange(width, dtype=np.int32), rows)
+        entries = values.clip(-FARTHEST, FARTHEST, out=values).ravel(), columns, np.arange(rows + 1) * width
+        return scipy.sparse.csr_array(entries, values.shape)
+
+
+def as_it_is(field: Field, fit: Fit) -> Sparse:
     """For a matrix that is encoded already, and has a row for each node."""
+    fit["is_encoded"] = True
     matrix = scipy.sparse.csr_array(field.values)
     matrix.sum_duplicates()
     matrix.data = _finite(matrix.data, 0)
@@ -149,29 +198,6 @@ def _finite(values: np.ndarray, otherwise: float) -> np.ndarray:
         values = values.astype(np.float32)
     values[~np.isfinite(values)] = otherwise
     return values
-
-
-def _tamed(values: np.ndarray) -> np.ndarray:
-    """Linear near the median and logarithmic far from it, so that a few huge values do not hide the rest."""
-    known = values[~np.isnan(values)].astype(np.float64)
-    middle = np.median(known) if len(known) else 0.0
-    distances = np.abs(known[known != middle] - middle)
-    return np.arcsinh((values - np.float64(middle)) / (np.median(distances) if len(distances) else 1))
-
-
-def _standardised(values: np.ndarray) -> Sparse:
-    """Each column on its own, in place. What is missing gets the mean, which is 0."""
-    is_missing = np.isnan(values)
-    known = np.maximum(len(values) - is_missing.sum(axis=0), 1)
-    values[is_missing] = 0
-    values -= (values.sum(axis=0, dtype=np.float64) / known).astype(values.dtype)
-    values[is_missing] = 0
-    deviations = np.sqrt(np.einsum("ij,ij->j", values, values, dtype=np.float64) / known)
-    values /= np.where(deviations > 0, deviations, 1).astype(values.dtype)
-    rows, width = values.shape
-    columns = np.tile(np.arange(width, dtype=np.int32), rows)
-    entries = values.clip(-FARTHEST, FARTHEST, out=values).ravel(), columns, np.arange(rows + 1) * width
-    return scipy.sparse.csr_array(entries, values.shape)
 
 
 def _unit_rows(matrix: Sparse) -> Sparse:

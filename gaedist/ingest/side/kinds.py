@@ -37,6 +37,7 @@ class Field(NamedTuple):
     """Of a number, date or boolean: floats (rows,). Of a vector: floats (rows, width), maybe sparse.
     Of a category, list or counts: Arrow lists of text. Of text: Arrow text. If ignored: the reason."""
     unreadable: int = 0  # cells that count as missing, since they are no number or date
+    members: tuple[str, ...] = ()  # the columns that a block was joined from
 
 
 def field_of(column: Column, ids: pa.Array) -> Field:
@@ -76,7 +77,7 @@ def with_blocks(fields: Sequence[Field]) -> Iterator[Field]:
     for key, smallest in ((is_declared, 1), (stem, SMALLEST_BLOCK), (is_sparse, SMALLEST_BLOCK)):
         runs = [(value not in (None, False), list(run)) for value, run in groupby(fields, key)]
         fields = [
-            each for fits, run in runs for each in ([_block(run)] if fits and len(run) >= smallest else run)
+            each for fits, run in runs for each in ([block_of(run)] if fits and len(run) >= smallest else run)
         ]
     yield from fields
 
@@ -91,9 +92,10 @@ def _is_numbers(field: Field) -> bool:
     return field.kind in ("number", "boolean")
 
 
-def _block(run: Sequence[Field]) -> Field:
+def block_of(run: Sequence[Field]) -> Field:
     values = np.stack([field.values for field in run], axis=1)
-    return Field(f"{run[0].name} to {run[-1].name}", "vector", values, sum(each.unreadable for each in run))
+    names, unreadable = tuple(each.name for each in run), sum(each.unreadable for each in run)
+    return Field(f"{names[0]} to {names[-1]}", "vector", values, unreadable, names)
 
 
 def _of_numbers(field: Field, cells: pa.Array, ids: pa.Array) -> Field:

@@ -9,6 +9,7 @@ from gaedist.models.presets.base import Model
 from gaedist.models.presets.ctr import Ctr
 from gaedist.models.presets.custom import Custom
 from gaedist.models.presets.gcmc import Gcmc
+from gaedist.models.presets.lists import EaseModel, Knn, Lightgcn, Multvae
 from gaedist.models.presets.mccf import Mccf
 from gaedist.models.presets.plain import BiasesModel, Mf, Pmf, PopularityModel, Svdpp
 from gaedist.models.presets.resgae import Resgae
@@ -24,6 +25,10 @@ _ALL: list[type[Model]] = [
     Ctr,
     Autosvd,
     Autosvdpp,
+    Lightgcn,
+    Multvae,
+    EaseModel,
+    Knn,
     Svdpp,
     Pmf,
     Mf,

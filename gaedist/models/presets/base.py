@@ -11,6 +11,9 @@ from gaedist.graph import Graph
 from gaedist.models.embedding import Layout
 from gaedist.models.heads import Head, Task
 
+REVISION = 1
+"""Counts the changes of defaults that give a model other weights. Runs and checkpoints store it."""
+
 Size = Annotated[int, Field(ge=1, le=4096)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Tasks = Annotated[
@@ -37,6 +40,14 @@ class Model(Settings):
 
     def resolved(self, graph: Graph) -> Self:
         return self
+
+    def as_of(self, revision: int) -> Self:
+        """With the defaults that stored weights of this ``REVISION`` were trained under."""
+        return self
+
+    def takes_new_items(self) -> bool:
+        """Whether an item that has only features can be added without training."""
+        return False
 
     def batch_edges(self, graph: Graph) -> int:
         """The default of ``train.batch_edges``."""

@@ -77,8 +77,7 @@ class Gcmc(Sampled):
         )
         message_width = max(self.hidden // len(levels), 1) if self.accumulate == "stack" else self.hidden
         users, items = (
-            Embedding(layout, side, len(levels) * message_width, (), prior, scale=0.03)
-            for side in SIDES
+            Embedding(layout, side, len(levels) * message_width, (), prior, scale=0.03) for side in SIDES
         )
         tables = Tables(layout, self.side_width, prior, 1, prior if self.side_width else None, side_scale=0.1)
         side_data = {side: tables.side(side) for side in SIDES}

@@ -13,6 +13,7 @@ from gaedist.models.networks import Network
 from gaedist.models.perceptrons import Perceptron
 from gaedist.models.presets.base import Size
 from gaedist.models.presets.sampled import Sampled
+from gaedist.sampling import SIDES
 
 MOST_EDGES_FOR_ROWS = 2_000_000  # with rating rows as inputs, a step reads most of the graph
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -62,12 +63,12 @@ class Mccf(Sampled):
     def head(self, task: Task, layout: Layout) -> Head:
         assert self.k and self.l2 and self.components and self.hidden and self.dense_rate
         assert self.gate_dropout is not None
-        graph, parts, has_rows = layout.graph, 2 * self.components, self.inputs == "ratings"
+        parts, has_rows = 2 * self.components, self.inputs == "ratings"
         # A mean over a rating row is far smaller than the rows that it is taken of.
         prior, scale = Prior(self.l2), 0.1 if has_rows else 0.03
         users, items = (
-            GatedEmbedding(layout, nodes.count, parts, self.k, prior, self.l0, self.gate_dropout, scale)
-            for nodes in (graph.users, graph.items)
+            GatedEmbedding(layout, side, parts, self.k, prior, self.l0, self.gate_dropout, scale)
+            for side in SIDES
         )
         components = Components(
             self.components, self.k, self.neighbour_attention, self.component_attention, not has_rows

@@ -107,6 +107,4 @@ class PopularityModel(Model):
         return ["ranking"]
 
     def head(self, task: Task, layout: Layout) -> Head:
-        return Popularity(
-            Constant(), Embedding(layout, "items", 0, ["bias"]), layout.graph.users.count
-        )
+        return Popularity(Constant(), Embedding(layout, "items", 0, ["bias"]), layout.graph.users.count)

@@ -15,23 +15,26 @@ from gaedist.models.presets.base import Model, Share, Size, Tasks
 from gaedist.models.side import Tables
 
 COLD_SHARE = 0.1
-SPARSE_DENSITY = 0.002
-DIRECTION_LENGTH = 1.43
-
-Form = Literal["rectified", "cosine", "squared"]
-RULES = {
-    "rectified": Rectified(power=1.5, floor=0, rivals=1024, rival_weight=1, evenness=0.3),
-    "cosine": Rectified(power=1, floor=0.45, rivals=4096, rival_weight=0.05, evenness=0.1),
-}
-L2 = {"rectified": 15.0, "cosine": 0.01, "squared": 10.0}
+SPARSE, DENSE = 0.002, 0.02  # shares of all pairs that are edges
+RANKING_L2 = {"rectified": 9.5, "cosine": 0.01, "squared": 10.0}
 
 
 class RankingSettings(Settings):
-    form: Form | None = None
+    form: Literal["rectified", "cosine", "squared"] | None = None
     k: Size | None = None
     l2: PositiveFloat | None = None
+    power: float | None = Field(None, ge=1, le=2, multiple_of=0.5)
+    rivals: PositiveInt | None = None
     asked_share: Share = 0.45
     fanout: PositiveInt = 4096
+
+    def for_density(self, density: float) -> Self:
+        own = self.filled(form="cosine" if density < SPARSE else "rectified")
+        if own.form == "cosine":
+            return own.filled(power=1, rivals=4096)
+        return (
+            own.filled(power=2 if density < DENSE else 1.5, rivals=1024) if own.form == "rectified" else own
+        )
 
 
 class Resgae(Model):
@@ -51,10 +54,9 @@ class Resgae(Model):
     ranking: RankingSettings = RankingSettings()
 
     def resolved(self, graph: Graph) -> Self:
-        tasks, ranking = self.tasks(graph), self.ranking
-        is_sparse = graph.train_edges < SPARSE_DENSITY * graph.users.count * graph.items.count
-        ranking = ranking.filled(form="cosine" if is_sparse else "rectified")
-        ranking_defaults = {"k": 128, "l2": L2[str(ranking.form)]}
+        tasks = self.tasks(graph)
+        ranking = self.ranking.for_density(graph.train_edges / (graph.users.count * graph.items.count))
+        ranking_defaults = {"k": 128, "l2": RANKING_L2[str(ranking.form)]}
         if "rating" in tasks:
             self._need_ratings(graph)
             model = self.filled(k=62, l2=1.1)
@@ -62,6 +64,14 @@ class Resgae(Model):
         else:
             model = self.filled(**ranking_defaults)
         return model.model_copy(update={"heads": tasks, "ranking": ranking})
+
+    def as_of(self, revision: int) -> Self:
+        if revision:
+            return self
+        return self.model_copy(update={"ranking": self.ranking.model_copy(update={"form": "squared"})})
+
+    def takes_new_items(self) -> bool:
+        return self.side is not False
 
     def tasks(self, graph: Graph) -> list[Task]:
         every: list[Task] = ["rating", "ranking"]
@@ -82,19 +92,23 @@ class Resgae(Model):
 
     def _ranking_head(self, layout: Layout) -> Head:
         own, are_events = self.ranking.filled(k=self.k, l2=self.l2), not layout.graph.scale
-        assert own.k and own.l2 and own.form
-        parts = self._parts(layout, own.k, Prior(own.l2, temperature=X("t",0)), side_l2=0.05, side_scale=0.003, rate=X("rate",0.6))
-        sampling, encoder = (own.asked_share, own.fanout), Pooled if own.form == "squared" else PooledPicks
-        if own.form == "cosine":
-            parts = replace(parts, rate=X("rate",1.7), unit=True)
-            items = parts.items(own.k, (), 0.03)
-            direction = Direction(layout, parts.side("users"), are_events, DIRECTION_LENGTH)
-            return PickHead(direction, items, *sampling, layout, XR(RULES[own.form]))
-        items = parts.items(own.k, (), 0.01)
-        pooled = encoder(parts.items(own.k, (), 0.01), parts.side("users"), are_events)
+        assert own.k and own.l2
+        parts = self._parts(layout, own.k, Prior(own.l2), side_l2=0.05, side_scale=0.003, rate=0.6)
+        sampling = own.asked_share, own.fanout
         if own.form == "squared":
+            items = parts.items(own.k, (), 0.01)
+            pooled = Pooled(parts.items(own.k, (), 0.01), parts.side("users"), are_events)
             return (EventHead if are_events else RankingHead)(pooled, items, *sampling)
-        return PickHead(pooled, items, *sampling, layout, XR(RULES[own.form]))
+        assert own.power and own.rivals
+        if own.form == "cosine":
+            parts = replace(parts, rate=1.7, unit=True)
+            rule = XR(Rectified(own.power, own.rivals, floor=0.45, rival_weight=0.05, evenness=0.1))
+            direction = Direction(layout, parts.side("users"), are_events, length=1.43)
+            return PickHead(direction, parts.items(own.k, (), 0.03), *sampling, layout, rule)
+        parts = replace(parts, prior=Prior(own.l2, temperature=X("t", 0.04)))
+        rule = XR(Rectified(own.power, own.rivals, floor=0, rival_weight=1, evenness=0.3))
+        items, history = (parts.items(own.k, (), 0.01) for _ in range(2))
+        return PickHead(PooledPicks(history, parts.side("users"), are_events), items, *sampling, layout, rule)
 
     def _parts(
         self, layout: Layout, width: int, prior: Prior, side_l2: float, side_scale: float, rate: float
@@ -104,5 +118,11 @@ class Resgae(Model):
 
 
 TUNE = {}
-def X(k, d): return TUNE.get(k, d)
-def XR(r): return r._replace(**{k: v for k, v in TUNE.items() if k in r._fields})
+
+
+def X(k, d):
+    return TUNE.get(k, d)
+
+
+def XR(r):
+    return r._replace(**{k: v for k, v in TUNE.items() if k in r._fields})

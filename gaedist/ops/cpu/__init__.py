@@ -7,8 +7,10 @@ from gaedist.ops.cpu.excess import excess
 from gaedist.ops.cpu.messages import dots, hop, pool, spread
 from gaedist.ops.cpu.neighbours import beyond_first, sample, transpose, unasked, uniform
 from gaedist.ops.cpu.rows import draw, update
+from gaedist.ops.cpu.search import Catalogue
 
 __all__ = [
+    "Catalogue",
     "beyond_first",
     "buckets",
     "by_type",

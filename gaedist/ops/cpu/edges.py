@@ -6,7 +6,7 @@ from numba import prange
 from torch import Tensor
 
 from gaedist.ops.cpu.jit import Array, arrays, first_at_least, index, inner, serial, sources_of, threaded
-from gaedist.ops.cpu.lanes import LANES, any_above, load
+from gaedist.ops.cpu.lanes import LANES, above, load
 from gaedist.ops.cpu.sorting import stable_order
 from gaedist.ops.random import Key, mix
 from gaedist.ops.types import Edges
@@ -160,7 +160,7 @@ def _keep_best_of(user: int, first_item: int, scores: Array, seen: Array, best: 
             break
         scores[user, item - first_item] = -np.inf
     for start in range(0, width, LANES):
-        if not any_above(load(scores, user, start), best[user, last]) and start + LANES <= width:
+        if not above(load(scores, user, start), best[user, last]) and start + LANES <= width:
             continue
         for column in range(start, min(start + LANES, width)):
             score, place = scores[user, column], last

@@ -24,11 +24,16 @@ def excess(
     sums, slopes, for_rows = torch.empty_like(weights), torch.empty_like(codes), torch.zeros_like(rows)
     for group, (begin, end) in enumerate(pairwise(cuts)):
         low, high = (len(rows) * each // rivals.groups for each in (group, group + 1))
-        step, first_item = max(SCORES_AT_ONCE // max(high - low, 1), FEWEST_USERS), rivals.first + low * stride
+        step, first_item = (
+            max(SCORES_AT_ONCE // max(high - low, 1), FEWEST_USERS),
+            rivals.first + low * stride,
+        )
         for start in range(begin, end, step):
             users = slice(start, min(start + step, end))
             tile = codes[users] @ rows[low:high].T
-            _to_slopes(first_item, stride, floor, float(power), *edges, *arrays(weights, by_group[users], tile, sums))
+            _to_slopes(
+                first_item, stride, floor, float(power), *edges, *arrays(weights, by_group[users], tile, sums)
+            )
             torch.mm(tile, rows[low:high], out=slopes[users])
             for_rows[low:high].addmm_(tile.T, codes[users])
     return sums.sum() / (power + 1), torch.empty_like(slopes).index_copy_(0, by_group, slopes), for_rows
@@ -57,8 +62,12 @@ def _to_slopes(
 
 
 @inner
-def _hide(at: int, user: int, first_item: int, stride: int, offsets: Array, targets: Array, tile: Array) -> None:
-    for edge in range(first_at_least(targets, offsets[user], offsets[user + 1], first_item), offsets[user + 1]):
+def _hide(
+    at: int, user: int, first_item: int, stride: int, offsets: Array, targets: Array, tile: Array
+) -> None:
+    for edge in range(
+        first_at_least(targets, offsets[user], offsets[user + 1], first_item), offsets[user + 1]
+    ):
         item = targets[edge]
         column, rest = (item - first_item, 0) if stride == 1 else divmod(item - first_item, stride)
         if column >= tile.shape[1]:

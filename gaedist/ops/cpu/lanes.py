@@ -105,6 +105,17 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def load_row(typing: Any, matrix: Any, row: Any) -> Any:
+    """A row of a matrix that is exactly ``LANES`` wide."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = context.make_array(matrix)(context, builder, args[0]).data
+        return builder.load(builder.gep(builder.bitcast(start, _VECTOR.as_pointer()), [args[1]]), align=4)
+
+    return lanes(matrix, types.uintp), generate
+
+
+@intrinsic
 def store(typing: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
     """Write ``matrix[row, column : column + LANES]``, but nothing past the row's end."""
 
@@ -181,12 +192,14 @@ def where_positive(typing: Any, test: Any, chosen: Any) -> Any:
 
 
 @intrinsic
-def any_above(typing: Any, vector: Any, bound: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        above = builder.fcmp_ordered(">", args[0], _repeat(builder, args[1]))
-        return builder.icmp_unsigned("!=", builder.bitcast(above, _INT), _INT(0))
+def above(typing: Any, vector: Any, bound: Any) -> Any:
+    """A bit for each lane that exceeds the bound."""
 
-    return types.boolean(lanes, types.float32), generate
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        are_above = builder.fcmp_ordered(">", args[0], _repeat(builder, args[1]))
+        return builder.zext(builder.bitcast(are_above, _INT), ir.IntType(64))
+
+    return types.int64(lanes, types.float32), generate
 
 
 def _define(operators: list[Any], instruction: str) -> None:

@@ -1,0 +1,148 @@
+"""``evaluate``."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from functools import partial
+from typing import Any, Unpack
+
+from gaedist.api.compute import runner_for
+from gaedist.api.options import ScoringOptions, reading_of, resources_of
+from gaedist.api.requests import LONGEST_LIST, order_named, sources_of
+from gaedist.api.serving import subject_of
+from gaedist.config import suggest
+from gaedist.errors import GateError, UserError
+from gaedist.inference.evaluation import Criteria
+from gaedist.inference.jobs import evaluate_runs
+from gaedist.inference.metrics import CUTOFF, ERRORS, LIST_METRICS
+from gaedist.ingest import Data
+from gaedist.runs import Run
+from gaedist.storage import PathLike, Place, place
+
+MOST_CUTOFFS = 20
+
+Bounds = Mapping[str, float | str] | None
+
+
+def evaluate(
+    run: PathLike,
+    data: Data | None = None,
+    *,
+    at: int | Iterable[int] | None = None,
+    by: str | None = None,
+    relevant: float | None = None,
+    include_seen: bool = False,
+    history: Data | None = None,
+    new_items: Any = None,
+    beside: PathLike | Iterable[PathLike] = (),
+    fail_below: Bounds = None,
+    fail_above: Bounds = None,
+    model: str | None = None,
+    **options: Unpack[ScoringOptions],
+) -> dict[str, Any]:
+    """Score a run on held-out pairs, beside the baselines.
+
+    Args:
+        data: The pairs. Without them the run's own are taken or, if nothing new is asked, its report.
+        at: The lists' cut-offs; 20 by default.
+        by: The lists' order; by default ``liked`` if there is a ``relevant``, and else ``likelihood``.
+        relevant: The lowest rating of a pair that a list should hold. By default every pair counts.
+        include_seen: Rank the users' own items too, for repeat purchases.
+        beside: Other runs to score on the same pairs.
+        fail_below: Lowest values by metric, such as ``{"ndcg@20": 0.3}``.
+        fail_above: Highest values by metric.
+
+    Raises:
+        GateError: If a metric is past its bound. It holds the report.
+    """
+    resources, reading = resources_of(options, ScoringOptions), reading_of(options)
+    lowest, highest = _bounds(fail_below, "--fail-below"), _bounds(fail_above, "--fail-above")
+    if errors := lowest.keys() & ERRORS:
+        raise UserError(f"A lower {min(errors)} is better. Bound it with --fail-above.")
+    criteria = Criteria(_cutoffs(at, [*lowest, *highest]), order_named(by), relevant, include_seen)
+    names = [run, *([beside] if isinstance(beside, str | os.PathLike | Place) else beside)]
+    report = Run.open(place(run)).report()
+    is_plain = criteria == Criteria() and at is None and history is None and new_items is None
+    if data is not None or not is_plain or names[1:] or (lowest | highest).keys() - report.keys():
+        subjects = [
+            subject_of(
+                name,
+                model if name is run or Run.open(place(name)).needs_code else None,
+                history,
+                new_items,
+                reading,
+            )
+            for name in names
+        ]
+        with nullcontext([]) if data is None else sources_of(data, reading) as sources:
+            scored_on = (
+                sources[0].label
+                if sources
+                else _own_pairs(subjects[0].run, bool(names[1:]) or history is not None)
+            )
+            reads: list[Place] = [
+                *(each.run.data for each in subjects),
+                *(file for each in sources for file in each.files),
+            ]
+            with runner_for(resources, reads, None) as runner:
+                results = runner.gang(partial(evaluate_runs, subjects, sources, criteria))
+        report, *others = (
+            {"model": subject.run.model.name, "scored_on": scored_on, **result}
+            for subject, result in zip(subjects, results, strict=True)
+        )
+        if others:
+            report["beside"] = dict(zip(map(str, names[1:]), others, strict=True))
+    if failures := list(_failures(report, lowest, highest)):
+        raise GateError(f"The run does not pass: {'; '.join(failures)}.", report | {"failed": failures})
+    return report
+
+
+def _own_pairs(run: Run, needs_test: bool) -> str:
+    if "test" in run.manifest["report"]:
+        return "test"
+    if needs_test or run.is_refitted or run.generation:
+        raise UserError(
+            "This needs pairs that no run has trained on, and the run has no test of its own. Give a FILE."
+        )
+    return "validation"
+
+
+def _bounds(given: Bounds, option: str) -> dict[str, float]:
+    bounds, at_a_cutoff = {}, (*LIST_METRICS, "coverage", "popularity_bias")
+    for metric, value in (given or {}).items():
+        name, at, cutoff = metric.lower().partition("@")
+        if not (name in at_a_cutoff and cutoff.isdecimal() if at else name in ERRORS):
+            known = [*ERRORS, *(f"{each}@{CUTOFF}" for each in at_a_cutoff)]
+            raise UserError(f"{option} names no metric with '{metric}'. {suggest(metric.lower(), known)}")
+        try:
+            bounds[name + at + cutoff.lstrip("0")] = float(value)
+        except ValueError:
+            raise UserError(
+                f"{option} takes a number for {metric}, such as 0.3, but got '{value}'."
+            ) from None
+    return bounds
+
+
+def _cutoffs(at: int | Iterable[int] | None, bounded: Iterable[str]) -> tuple[int, ...]:
+    asked = [CUTOFF] if at is None else list(at) if isinstance(at, Iterable) else [at]
+    cutoffs = sorted({*asked, *(int(name.partition("@")[2] or 0) for name in bounded if "@" in name)})
+    if not 1 <= len(cutoffs) <= MOST_CUTOFFS or not 1 <= cutoffs[0] <= cutoffs[-1] <= LONGEST_LIST:
+        raise UserError(
+            f"--at takes 1 to {MOST_CUTOFFS} cut-offs between 1 and {LONGEST_LIST:,}, but got {cutoffs}."
+        )
+    return tuple(cutoffs)
+
+
+def _failures(
+    report: Mapping[str, Any], lowest: Mapping[str, float], highest: Mapping[str, float]
+) -> Iterator[str]:
+    for bounds, sign, side in ((lowest, 1, "below"), (highest, -1, "above")):
+        for metric, bound in bounds.items():
+            if not sign * report.get(metric, math.nan) >= sign * bound:
+                value = report.get(metric)
+                yield (
+                    f"these pairs give no {metric}"
+                    if value is None
+                    else f"{metric} is {value:.4f}, {side} {bound:g}"
+                )

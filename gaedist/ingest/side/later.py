@@ -1,0 +1,99 @@
+"""Side files that come after training: the features of new items, and lists of items."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy
+
+from gaedist.errors import UserError
+from gaedist.ingest.columns import role_of, simplify
+from gaedist.ingest.side.encoding import Encoder, Fit, Sparse, as_it_is
+from gaedist.ingest.side.files import TEXT, as_text, open_files
+from gaedist.ingest.side.kinds import Field, block_of, field_of
+from gaedist.ingest.side.sheets import Sheet, read_sheets
+from gaedist.ingest.values import BadValueError
+from gaedist.storage import Place
+
+StoredField = tuple[str, Any, int, int]  # name, kind, first and last column
+
+
+def read_ids(data: Any, scratch: Place) -> pa.Array:
+    """The item ids in a table. The name of their column is among them, in case it is the first id."""
+    parts = []
+    for sheet in read_sheets(list(open_files(data, scratch)), "items", {}, False):
+        if users := [column.name for column in sheet.columns if role_of(column.name) == "user"]:
+            raise UserError(
+                f"{sheet.label} has the column {users[0]!r}, but a list of items holds for all users. Remove it."
+            )
+        parts += [sheet.ids, pa.array([sheet.id_name] if sheet.id_name else [], TEXT)]
+    return pa.concat_arrays(parts)
+
+
+def encode_later(
+    data: Any, scratch: Place, fields: Sequence[StoredField], fits: Mapping[str, Fit]
+) -> tuple[pa.Array, Sparse, pa.Array]:
+    """The distinct ids in features files, their rows in the columns of stored ``fields``, and their titles."""
+    sheets = read_sheets(list(open_files(data, scratch)), "items", {}, False)
+    ids = pc.unique(pa.chunked_array([sheet.ids for sheet in sheets], TEXT))
+    parts = {name: scipy.sparse.csr_array((len(ids), last - first + 1)) for name, _, first, last in fields}
+    titles = pa.nulls(len(ids), TEXT)
+    for sheet in sheets:
+        rows = pc.index_in(sheet.ids, ids).to_numpy()
+        order = np.argsort(rows, kind="stable")
+        nodes, owners = np.unique(rows[order], return_inverse=True)
+        to_all = scipy.sparse.eye_array(len(ids), format="csr")[:, nodes]
+        found = list(_fields_in(sheet, order, fields, fits))
+        for field in found:
+            fit = dict(fits[field.name])
+            parts[field.name] = to_all @ (as_it_is if "is_encoded" in fit else Encoder(owners, 0))(field, fit)
+        if not found:
+            raise UserError(
+                f"{sheet.label} has none of the features that the run was trained with: "
+                f"{', '.join(list(parts)[:10])}. Give its columns those names."
+            )
+        for column in sheet.columns:
+            if column.kind == "title":
+                titles = pc.coalesce(titles, as_text(column.cells).take(pc.index_in(ids, sheet.ids)))
+    matrix = scipy.sparse.hstack(list(parts.values()), "csr", np.float32)
+    matrix.sort_indices()
+    return ids, matrix, titles
+
+
+def _fields_in(
+    sheet: Sheet, order: np.ndarray, fields: Sequence[StoredField], fits: Mapping[str, Fit]
+) -> Iterator[Field]:
+    """Those that the sheet has, read as their stored kind: a few rows would not show it."""
+    columns = {simplify(column.name): column for column in sheet.columns}
+
+    def read(name: str, kind: Any) -> Field:
+        cells = columns[simplify(name)].cells
+        cells = cells.take(order) if isinstance(cells, pa.Array) else cells[order]
+        try:
+            field = field_of(columns[simplify(name)]._replace(cells=cells, kind=kind), sheet.ids.take(order))
+        except BadValueError as bad:
+            raise UserError(
+                f"{sheet.label}: the {name} {str(cells[bad.index])[:60]!r} {bad.problem}"
+            ) from None
+        if field.unreadable:
+            raise UserError(
+                f"{sheet.label}: {field.unreadable:,} cells of {name!r} are no {kind}. Mend them."
+            )
+        is_empty = field.kind == "ignored" and kind == "number"
+        return Field(name, kind, np.full(len(order), np.nan)) if is_empty else field._replace(name=name)
+
+    for name, kind, first, last in fields:
+        members = fits[name]["members"]
+        if all(simplify(each) in columns for each in members or [name]):
+            field = block_of([read(each, "number") for each in members]) if members else read(name, kind)
+            if field.kind == "vector" and field.values.shape[1] != last - first + 1:
+                raise UserError(
+                    f"The vectors {name!r} in {sheet.label} have {field.values.shape[1]:,} numbers, "
+                    f"but the run was trained with {last - first + 1:,}."
+                )
+            if field.kind != "ignored":
+                yield field
