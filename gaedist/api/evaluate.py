@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import nullcontext
 from functools import partial
 from typing import Any, Unpack
 
@@ -75,7 +74,7 @@ def evaluate(
             )
             for name in names
         ]
-        with nullcontext([]) if data is None else sources_of(data, reading) as sources:
+        with sources_of(data, reading) as sources:
             scored_on = (
                 sources[0].label
                 if sources

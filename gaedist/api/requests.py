@@ -33,9 +33,9 @@ def scratch_folder() -> Iterator[Place]:
 
 
 @contextmanager
-def sources_of(data: Data, reading: ReadOptions) -> Iterator[list[Source]]:
+def sources_of(data: Data | None, reading: ReadOptions) -> Iterator[list[Source]]:
     with scratch_folder() as scratch:
-        yield open_sources(data, scratch, reading)
+        yield [] if data is None else open_sources(data, scratch, reading)
 
 
 def only_pairs(reading: ReadOptions) -> ReadOptions:

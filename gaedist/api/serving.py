@@ -122,7 +122,7 @@ def explain(
     model: str | None = None,
     **options: Unpack[ScoringOptions],
 ) -> Result:
-    """Give ``item, rating, contribution, score`` for the user's ``n`` ratings that most move the item's score.
+    """Give ``item, rating, contribution, score`` for the user's ``n`` ratings that most move the score.
 
     A contribution is how far the score would fall without that rating.
     """

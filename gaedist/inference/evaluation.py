@@ -91,7 +91,8 @@ class Evaluator:
 
     def _compare(self, heads: Heads, questions: Questions, has_ratings: bool) -> Report:
         by = self._order_of(heads, has_ratings)
-        order, report = order_by(by, heads, self.graph.scale), {"by": by} if self.criteria else {}
+        order = order_by(by, heads, self.graph.scale)
+        report: Report = {"by": by} if self.criteria else {}
         if has_ratings and "rating" in heads:
             report |= self._of_ratings(heads["rating"], questions("rating"))
         report = joined(report, self._of_lists(order, questions("ranking")))

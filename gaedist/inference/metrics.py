@@ -44,7 +44,8 @@ def list_values(lists: Tensor, relevant: Edges, cutoffs: Sequence[int]) -> Value
     listed = (torch.arange(len(lists), device=lists.device)[:, None] << 32) + lists
     hits = (search(keys, listed)[0] & (lists >= 0)).double()
     ranks = torch.arange(1, max(*cutoffs, length) + 1, device=lists.device).double()
-    discounts, so_far, values = 1 / (ranks + 1).log2(), hits.cumsum(1), {}
+    discounts, so_far = 1 / (ranks + 1).log2(), hits.cumsum(1)
+    values: dict[str, Tensor] = {}
     for cutoff in cutoffs:
         top = min(cutoff, length)
         found, ideal = so_far[:, top - 1], discounts.cumsum(0)[wanted.clamp(1, cutoff) - 1]
@@ -75,7 +76,7 @@ class Tally:
         self._sums += torch.stack([sums.sum(1), sums.square().sum(1), sums @ counts, *of_counts])
 
     def finish(self) -> tuple[Metrics, dict[str, list[float]], int]:
-        """The metrics over all workers, their 95% intervals, and the count. Users are the independent draws."""
+        """The metrics over all workers, their 95% intervals over users, and the count."""
         metrics, intervals, count = {}, {}, 0.0
         for name, sums in zip(self._names, self._group.sum(self._sums).T.tolist(), strict=True):
             total, squares, products, count, count_squares, users = sums

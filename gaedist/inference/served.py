@@ -210,7 +210,8 @@ class Served:
                 rows = items.rows(pa.chunked_array([ids]))
                 allowed[known := rows[rows < items.count]] = name == "allow"
                 if not len(known):
-                    problem = f"The run knows no item in --{name}: its own ids are like {items.ids(np.arange(1))[0]}."
+                    example = items.ids(np.arange(1))[0].as_py()
+                    problem = f"The run knows no item in --{name}. Its own ids are like {example!r}."
                     if name == "allow":
                         raise UserError(problem)
                     progress.say(problem)

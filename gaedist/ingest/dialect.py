@@ -50,6 +50,12 @@ def dialect_of(sample: str, label: str) -> Dialect:
     return Dialect(found.delimiter, quoted, "\\" if escaped else None)
 
 
+def is_one_column(sample: str) -> bool:
+    """Whether most lines have no separator. Spaces may be part of an id."""
+    lines = [line for line in sample.splitlines() if line.strip()]
+    return 2 * sum(any(mark in line for mark in SEPARATORS.keys() - {" "}) for line in lines) < len(lines)
+
+
 def long_line_error(label: str) -> UserError:
     return UserError(
         f"{label} has a line of more than {MAX_LINE_BYTES >> 20} MiB, or a quote that is never closed. "

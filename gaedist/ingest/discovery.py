@@ -27,15 +27,18 @@ from gaedist.ingest.times import IGNORE_TIMES, read_since
 from gaedist.storage import PathLike, Place, place
 
 
-def open_tables(data: Data, scratch: Place, given_names: Collection[str] = ()) -> list[Table]:
+def open_tables(
+    data: Data, scratch: Place, given_names: Collection[str] = (), may_be_list: bool = False
+) -> list[Table]:
     """Find the files and their formats. Rows are read later.
 
     Args:
         data: A file, a folder, an archive, a pattern or a table in memory, or a sequence of these.
         scratch: The folder into which archives are extracted, and tables in memory are saved.
         given_names: Names that the user gave to columns. They help to find the header.
+        may_be_list: Whether a text file may have a single column.
     """
-    return _open(data, scratch, Hints(given_names, None), None)
+    return _open(data, scratch, Hints(given_names, None, None, may_be_list), None)
 
 
 def open_sources(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gaedist.errors import UserError
 from gaedist.ingest.adjacency import AdjacencyTable
 from gaedist.ingest.archives import label_of
+from gaedist.ingest.dialect import is_one_column
 from gaedist.ingest.encoding import Head, plain_errors
 from gaedist.ingest.jsonlines import JsonTable, is_json
 from gaedist.ingest.layouts import layout_of
@@ -25,6 +26,8 @@ class Hints(NamedTuple):
     names: Collection[str]
     layout: str | None
     sheet: str | None = None
+    may_be_list: bool = False
+    """Whether one column will do."""
 
 
 def open_file(file: Place, hints: Hints, sibling: Table | None = None) -> Table:
@@ -53,6 +56,8 @@ def _open_text(head: Head, hints: Hints) -> Table:
         head = head._replace(encoding=layout.encoding)
     if is_json(head.sample()):
         return JsonTable.of(head, layout)
+    if hints.may_be_list and is_one_column(head.sample()):
+        return TextTable.of_lines(head)
     if layout and layout.syntax == "blocks":
         return NetflixTable.of(head, layout)
     if layout and layout.syntax != "cells":

@@ -61,6 +61,13 @@ class TextTable(LineTable):
         stored = (head.compression, head.encoding, dialect, first_row)
         return cls(head.file, label, header, preview, *stored, layout=layout, kinds=kinds)
 
+    @classmethod
+    def of_lines(cls, head: Head) -> TextTable:
+        """Every line is a row of one cell."""
+        dialect = Dialect("\t", quoted=True)
+        preview = _preview(dialect.split(head.sample()), 1, head.label)
+        return cls(head.file, head.label, None, preview, head.compression, head.encoding, dialect, 0)
+
     def for_sibling(self, head: Head) -> TextTable | None:
         """The table of a file that has this one's header, without the cost of finding its dialect."""
         start = head.content[: self._boundaries.after_rows(head.content, PREVIEW_ROWS + 1)]

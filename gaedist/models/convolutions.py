@@ -83,7 +83,7 @@ class RatingConvolution(Layer):
 
 
 class Smoothing(Layer):
-    """The ``number``-th of LightGCN's hops. Between hops, a state is the latest rows beside the sum so far."""
+    """One of LightGCN's hops. Between hops, a state is the latest rows beside the sum so far."""
 
     def __init__(self, k: int, number: int, hops: int) -> None:
         super().__init__()

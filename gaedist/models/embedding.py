@@ -89,6 +89,8 @@ class Embedding(nn.Module):
         )
         self.state = RowState.untrained(self.table.values)
         self._gram: Tensor | None = None
+        self.is_behind: Tensor | None = None
+        """A mask of this owner's rows that start from nothing, if the others have been trained."""
         self._served: tuple[int, Table] | None = None
 
     @property

@@ -44,7 +44,7 @@ class ItemToItem(SolvedHead):
         return codes.index_select(1, rows[:, 0])
 
     def _shared_users(self, bipartite: Bipartite) -> Iterator[tuple[slice, Sparse, Sparse]]:
-        """Runs of this worker's items; their users' values, (items, users); and theirs, (users, all items)."""
+        """Runs of this worker's items; their edges, (items, users); and those users', (users, all items)."""
         table, count, degrees = self.items.table, self.items.nodes, bipartite["users"].degrees.double()
         owned, reach = table.owned[: max(count - table.owned.start, 0)], degrees @ degrees / degrees.sum()
         sizes = (bipartite["items"].degrees[owned.start : owned.stop] * reach).clamp(max=count).long() + 1

@@ -13,7 +13,7 @@ from gaedist.sampling import Batch, BlockSampler
 
 
 class VariationalRow(nn.Module):
-    """From a row of length 1 to a Gaussian of ``k`` dimensions, and on to the decoder's hidden layer and a 1."""
+    """From a row of length 1 to a Gaussian of size ``k``, and on to the decoder's hidden layer and a 1."""
 
     def __init__(self, inputs: Embedding, k: int, dropout: float) -> None:
         super().__init__()

@@ -106,6 +106,11 @@ class Described(Embedding):
         self._whole_mean: Tensor | None = None
         return self
 
+    def initialise(self, key: Key) -> None:
+        """A node without edges is its mean, from the start."""
+        super().initialise(key)
+        torch.lerp(self._ones, self.table.values, self._has_edges, out=self.table.values)
+
     def mean_square(self) -> Tensor:
         return self.spread + self._free * self.mean.mean_square()
 

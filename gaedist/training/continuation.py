@@ -11,14 +11,15 @@ from torch import Tensor
 from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.inference.questions import search
-from gaedist.models import Embedding, Head, Task
+from gaedist.models import Embedding, Head, Layout, Task, TrainedHead
 from gaedist.ops import Edges
 from gaedist.parallel.group import Group
 from gaedist.runs import Run
-from gaedist.sampling import Side
+from gaedist.training.settings import TrainSettings
 
-LEAST_SHARE, SHARE_PER_NOVELTY = 0.06, 0.4
+LEAST_SHARE, SHARE_PER_NOVELTY = 0.06, 0.6
 """Of a first training's epochs: always, and for the share of the edges that is new."""
+RATE = 0.5  # as a share of ``train.lr``; new rows take longer strides
 FEWEST_STEPS = 60  # in which a new row can get to its place
 
 
@@ -26,34 +27,41 @@ class Earlier:
     def __init__(self, run: Run, graph: Graph, group: Group) -> None:
         self._run, self._old, self._new, self._group = run, run.graph(), graph, group
         self.generation = run.generation + 1
-        if run.model.tasks(self._old) != run.model.tasks(graph) or bool(self._old.scale) != bool(graph.scale):
+        if bool(self._old.scale) != bool(graph.scale):
             raise UserError("Only one of --from's run and this data has ratings. Train without --from.")
 
     def lineage(self) -> dict[str, Any]:
         return {"generation": self.generation, "first_epochs": self._first_epochs}
 
-    def epochs(self, task: Task, steps_per_epoch: int) -> float:
+    def settings(self, given: TrainSettings, task: Task) -> TrainSettings:
+        """Short and fixed: the few new validation edges could not tell when to stop."""
         degrees, is_new = self._new.item_degrees(), self._rows["items"] < 0
         novelty = max(1 - self._old.edges / self._new.edges, degrees[is_new].sum() / degrees.sum())
         first = self._first_epochs[task]
         share = max(LEAST_SHARE, SHARE_PER_NOVELTY * novelty, novelty**2)
-        return float(min(max(share * first, FEWEST_STEPS / steps_per_epoch), first))
+        epochs = min(max(share * first, FEWEST_STEPS / given.steps_per_epoch(self._new)), first)
+        return given.filled(epochs=float(epochs)).model_copy(update={"lr": RATE * given.lr})
+
+    def refuse_other(self, head: Head, layout: Layout) -> None:
+        """Unless the earlier run's weights fit this head."""
+        model = self._run.model
+        if head.task not in model.tasks(self._old):
+            raise UserError(f"--from's run has no {head.task} head. Train without --from.")
+        if any(each.learns and each.stands_for is None for each in head.embeddings().values()):
+            raise UserError(
+                f"A {model.name} model cannot be continued: its codes are fitted to all nodes at once."
+            )
+        if isinstance(head, TrainedHead) and _shapes(head) != _shapes(
+            model.build(head.task, layout._replace(graph=self._old))
+        ):
+            raise UserError(
+                f"These settings give other weights than --from's {model.name} run has. Leave them out."
+            )
 
     @torch.no_grad()
     def start(self, head: Head) -> None:
         """Copy the dense weights, and the rows of the ids and features that both runs have."""
-        name = self._run.model.name
-        if head.task not in self._first_epochs:
-            raise UserError(f"--from's run has no {head.task} head. Train without --from.")
-        if any(each.learns and each.stands_for is None for each in head.embeddings().values()):
-            raise UserError(
-                f"A {name} model cannot be continued: its codes of the content are fitted to all nodes."
-            )
         earlier = self._run.head(head.task, self._old, self._group)
-        if _shapes(earlier) != _shapes(head):
-            raise UserError(
-                f"These model settings give other weights than --from's {name} run has. Leave them out."
-            )
         weights, tables = earlier.state_dict(), earlier.embeddings()
         head.load_state_dict({key: weights.get(key, value) for key, value in head.state_dict().items()})
         for key, table in head.embeddings().items():
@@ -69,11 +77,13 @@ class Earlier:
 
     def _copy_rows(self, old: Embedding, new: Embedding) -> None:
         table, places = new.table, self._rows[str(new.stands_for)][: new.nodes]
+        new.is_behind = torch.ones_like(table.values[:, 0], dtype=torch.bool)
         for block in table.group.in_step(table.owned_blocks(), slice(0, 0)):
             wanted = torch.from_numpy(places[table.owned.start :][block]).to(table.values.device)
             kept = ((wanted >= 0) & (wanted < old.nodes)).nonzero()[:, 0]
             rows, (positions,) = old.table.lookup(wanted[kept].int())
             table.values[block.start + kept] = rows.index_select(0, positions)
+            new.is_behind[block.start + kept] = False
         table.changed()
 
     @cached_property
@@ -87,7 +97,6 @@ class Earlier:
     def _rows(self) -> dict[str, np.ndarray]:
         """By what a table's rows stand for, each one's row in the earlier run, or -1."""
         rows = {}
-        side: Side
         for side in ("users", "items"):
             old, new = getattr(self._old, side), getattr(self._new, side)
             found = old.rows(pa.chunked_array([new.ids(np.arange(new.count))]))

@@ -9,6 +9,8 @@ from gaedist.sampling import Batch, BlockSampler
 from gaedist.training.replay import Replay
 
 ERROR_MEMORY = 0.9
+HEAD_START = 300
+"""Updates that a row which is behind is taken to have had. Its n-th stride is √(1 + this / n) times as long."""
 
 
 class Optimizer:
@@ -20,6 +22,8 @@ class Optimizer:
         self._embeddings = [each for each in head.embeddings().values() if each.learns]
         for embedding in self._embeddings:
             embedding.state = RowState.fresh(embedding.table.values)
+            if embedding.is_behind is not None:
+                embedding.state.clock[:, 2] = HEAD_START * embedding.is_behind
 
         weights = list(head.parameters())
         sizes = [weight.numel() for weight in weights]

@@ -69,6 +69,10 @@ class Plan:
         if self.group.leads and baseline_stage("ranking") in stages:
             name, stage = list(stages.items())[-1]
             progress.say(f"Resuming from the checkpoint at step {stage.step} of the {name} stage.")
+        if self.earlier:
+            layout = Layout(self.graph, self.group, self.config.tables)
+            for task in model.tasks(self.graph):
+                self.earlier.refuse_other(model.build(task, layout), layout)
         for task in baselines(self.graph):
             self.fit_baseline(task)
         heads = {task: self.fit_head(task, model, task) for task in model.tasks(self.graph)}
@@ -174,7 +178,7 @@ class Plan:
         steps, relation = sampler.steps_per_epoch, self.graph.relation
         head.begin(sampler, None, stage.step)
         if self.earlier:
-            settings = settings.filled(epochs=self.earlier.epochs(head.task, steps))
+            settings = self.earlier.settings(settings, head.task)
         if repeats:
             settings = settings.model_copy(update={"epochs": repeats.best_epoch or repeats.epochs})
         stage.schedule = stage.schedule or Schedule.of(settings, steps, can_validate=relation.valid_edges > 0)

@@ -4,8 +4,9 @@ import pytest
 import torch
 
 import gaedist
-from gaedist.inference.jobs import recommend_items
-from gaedist.inference.metrics import list_sums
+from gaedist.inference.jobs import Subject, recommend_items
+from gaedist.inference.metrics import list_values
+from gaedist.inference.served import Listing
 from gaedist.ops import Edges
 from gaedist.ops.backends import Portions
 from gaedist.runs import Run
@@ -31,7 +32,7 @@ def test_metrics_equal_those_computed_from_predictions_and_lists(run, held_out):
         [held_out, pd.DataFrame({"user": [999, 999, 0, 0], "item": [1, 2, 998, 999], "rating": 3.0})]
     )
     errors = predictions(run, pairs) - pairs["rating"]
-    hits = gaedist.recommend(run, pairs["user"]).to_pandas().merge(pairs)
+    hits = gaedist.recommend(run, pairs["user"], by="likelihood").to_pandas().merge(pairs)
     wanted = pairs.groupby("user").size()
     gains = (1 / np.log2(hits["rank"] + 1)).groupby(hits["user"]).sum()
     ideal = wanted.map(lambda count: (1 / np.log2(np.arange(min(count, 20)) + 2)).sum())
@@ -48,8 +49,9 @@ def test_metrics_equal_those_computed_from_predictions_and_lists(run, held_out):
 def test_a_short_list_and_a_repeated_pair_score_as_by_hand():
     relevant = Edges.of(torch.arange(2), torch.tensor([3, 0]), torch.tensor([4, 4, 9]).int(), torch.ones(3))
 
-    recall, ndcg, users = list_sums(torch.tensor([[7, 4, -1], [-1, -1, -1]]), relevant).tolist()
+    values, counts = list_values(torch.tensor([[7, 4, -1], [-1, -1, -1]]), relevant, [3])
 
+    recall, ndcg, users = (each.sum().item() for each in (values["recall@3"], values["ndcg@3"], counts))
     assert (recall, users) == (0.5, 1)
     assert ndcg == pytest.approx((1 / np.log2(3)) / (1 + 1 / np.log2(3)))
 
@@ -82,7 +84,7 @@ def test_lists_equal_a_full_sort_whatever_the_tiles(known, tmp_path, monkeypatch
     ranked = unseen.assign(score=predictions(tmp_path, unseen)).sort_values(
         ["user", "score"], ascending=[True, False]
     )
-    monkeypatch.setattr("gaedist.inference.scoring.portions", lambda device: Portions(10**6, 64, 50, 8))
+    monkeypatch.setattr("gaedist.inference.lists.portions", lambda device: Portions(10**6, 64, 50, 8))
 
     lists = gaedist.recommend(tmp_path, all=True, n=7).to_pandas().sort_values(["user", "rank"])
 
@@ -140,7 +142,7 @@ def test_a_sharded_table_gives_the_same_lists_when_it_is_lent_in_small_blocks(kn
     def work(group):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("gaedist.parallel.table.BLOCK_BYTES", 512 * 25)
-            return recommend_items(run, None, 5, None, group).table
+            return recommend_items(Subject(run), True, Listing(5), None, group).table
 
     lists = gloo.each(2, work)[0].sort_by("user").drop_columns("score")
 

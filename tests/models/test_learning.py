@@ -63,8 +63,9 @@ def first_batch(graph):
     return next(BlockSampler(graph, Group(), Key(0), 4, 0.3, 1000).batches())
 
 
-def test_the_ranking_loss_equals_the_sum_over_all_unseen_items(run):
-    head, graph = opened(run, "ranking")
+def test_the_squared_ranking_loss_equals_the_sum_over_all_unseen_items(known, tmp_path):
+    gaedist.train(known, tmp_path, set=QUICK | {"model.heads": "ranking", "model.ranking.form": "squared"})
+    head, graph = opened(tmp_path, "ranking")
     batch = first_batch(graph)
     for embedding in head.embeddings().values():
         embedding.state = embedding.state.fresh(embedding.table.values)

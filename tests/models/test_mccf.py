@@ -158,7 +158,7 @@ def test_export_writes_csv_and_says_what_it_cannot_do(trained, run, tmp_path, ca
     assert command(trained, "--out", tmp_path / "csv", "--format", "csv")[0] == 0
     assert len(pd.read_csv(tmp_path / "csv/item_components.csv")) == 120
     for words, message in [
-        ((run, "--out", tmp_path / "none"), "resgae model has nothing to export"),
+        ((trained, "--out", tmp_path / "none", "--by", "liked"), "cannot list --by liked"),
         ((trained, "--out", tmp_path / "weights.csv"), "Give --out a folder"),
         ((trained, "--out", tmp_path / "none", "--format", "xml"), "--format is one of"),
     ]:

@@ -109,6 +109,53 @@ def test_keep_best_matches_with_ties_and_short_lists(degrees, length, block, see
     assert_close(result(cpu), result(reference))
 
 
+@given(degrees, st.sampled_from([1, 5, 80]), widths, st.booleans(), seeds)
+def test_a_catalogue_finds_what_a_full_sort_finds(degrees, length, width, filters, seed):
+    """Small whole numbers make many ties and no rounding; falling columns let it skip most products."""
+    torch.manual_seed(seed)
+    seen, allowed = random_edges(degrees, TARGETS, seed), torch.rand(TARGETS) < (0.6 if filters else 2)
+    codes, rows = (
+        (torch.randn(count, width) * 6 / torch.arange(1, width + 1).sqrt()).round()
+        for count in (len(degrees), TARGETS)
+    )
+    rows[::7] = rows[0]
+    expected, found = (
+        [torch.full((len(degrees), length), fill) for fill in (-torch.inf, -1)] for _ in range(2)
+    )
+    reference.keep_best((codes @ rows.T).masked_fill(~allowed, -torch.inf), 0, seen, *expected)
+
+    for first, last in ((0, 9), (9, TARGETS)):
+        catalogue = cpu.Catalogue(rows[first:last], first, allowed[first:last], torch.cat([codes, rows[:1]]))
+        catalogue.keep_best(codes, seen, *found)
+
+    assert_close(found, expected, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("backend", [cpu, reference], ids=["cpu", "reference"])
+@given(degrees, st.sampled_from([1, 1.5, 2]), st.sampled_from([1, 3]), st.sampled_from([1, 4]), seeds)
+def test_excess_gives_the_gradient_of_its_formula(backend, degrees, power, stride, groups, seed):
+    torch.manual_seed(seed)
+    known, items = (
+        [random_edges(degrees, TARGETS, seed + each) for each in (0, 1)],
+        torch.arange(seed % stride, TARGETS, stride),
+    )
+    rivals, weights = (
+        ops.Rivals(torch.randint(groups, (len(degrees),)), groups, seed % stride, stride),
+        torch.rand(len(degrees)),
+    )
+    codes, rows = (torch.randn(count, 5, requires_grad=True) for count in (len(degrees), len(items)))
+    counts = torch.zeros(len(degrees), TARGETS)
+    for user, group in enumerate(rivals.group_of):
+        counts[user, items[len(items) * group // groups : len(items) * (group + 1) // groups]] = weights[user]
+    for edges in known:
+        counts[edges.owners, edges.targets] = 0
+    value = (counts[:, items] * (codes @ rows.T - 0.3).relu() ** (power + 1)).sum() / (power + 1)
+
+    found = backend.excess(known, rivals, weights, codes.detach(), rows.detach(), 0.3, power)
+
+    assert_close(found, (value, *torch.autograd.grad(value, [codes, rows])), atol=1e-3, rtol=1e-3)
+
+
 @given(widths, seeds)
 def test_draw_and_update_match_over_irregular_steps(width, seed):
     def result(backend):

@@ -30,6 +30,7 @@ NEED_RATINGS = {
     "gcmc",
     "mccf",
 }
+IGNORE_RATINGS = {"lightgcn", "multvae", "ease"}
 SMALL = {
     "example": {"model.fanout": [6, 3]},
     "ssmdae": {
@@ -44,6 +45,9 @@ SMALL = {
         "model.user_codes": True,
         "model.biases": True,
     },
+    "lightgcn": {"model.hops": 2, "model.fanout": [50, 8]},
+    "multvae": {"model.hidden": 12},
+    "resgae": {"model.ranking.k": 12, "model.ranking.rivals": 50},
     "ctr": {"model.topic_passes": 3},
     "autosvd": {"model.pretrain_steps": 5},
     "autosvdpp": {"model.pretrain_steps": 2},
@@ -57,14 +61,16 @@ CASES = [
     for kind in ("ratings", "clicks", "side data")
     if not (kind == "clicks" and name in NEED_RATINGS)
     and (name, kind) != ("example", "ratings")  # its case with side data has ratings
+    and not (kind == "ratings" and name in IGNORE_RATINGS)
     and (kind != "side data" or preset(model_of(name)).uses_side_data)
-]
+] + [("resgae", "sparse")]
 
 
 def inputs_for(name, kind, ratings, settings=()):
     """The arguments of ``train``, but for its folder. Side data adds a user and an item without edges."""
-    data = ratings[["user", "item"]] if kind == "clicks" else ratings
-    inputs = {"data": data, "model": model_of(name), "set": QUICK | SMALL.get(name, {}) | dict(settings)}
+    data = ratings[["user", "item"]] if kind in ("clicks", "sparse") else ratings
+    settings = dict(settings) | ({"model.ranking.form": "cosine"} if kind == "sparse" else {})
+    inputs = {"data": data, "model": model_of(name), "set": QUICK | SMALL.get(name, {}) | settings}
     return inputs | (side_data(ratings) if kind == "side data" else {})
 
 

@@ -12,8 +12,9 @@ import scipy
 
 from gaedist.errors import UserError
 from gaedist.ingest.columns import role_of, simplify
+from gaedist.ingest.discovery import open_tables
 from gaedist.ingest.side.encoding import Encoder, Fit, Sparse, as_it_is
-from gaedist.ingest.side.files import TEXT, as_text, open_files
+from gaedist.ingest.side.files import TEXT, as_text, open_files, read_columns
 from gaedist.ingest.side.kinds import Field, block_of, field_of
 from gaedist.ingest.side.sheets import Sheet, read_sheets
 from gaedist.ingest.values import BadValueError
@@ -23,21 +24,26 @@ StoredField = tuple[str, Any, int, int]  # name, kind, first and last column
 
 
 def read_ids(data: Any, scratch: Place) -> pa.Array:
-    """The item ids in a table. The name of their column is among them, in case it is the first id."""
+    """The item ids in a table, a column or a row. A header is among them, in case it is the first id."""
     parts = []
-    for sheet in read_sheets(list(open_files(data, scratch)), "items", {}, False):
-        if users := [column.name for column in sheet.columns if role_of(column.name) == "user"]:
+    for table in open_tables(data, scratch, may_be_list=True):
+        if users := [name for name in table.names or () if role_of(name) == "user" and table.width > 1]:
             raise UserError(
-                f"{sheet.label} has the column {users[0]!r}, but a list of items holds for all users. Remove it."
+                f"{table.label} has the column {users[0]!r}, but this list is for all users. Remove it."
             )
-        parts += [sheet.ids, pa.array([sheet.id_name] if sheet.id_name else [], TEXT)]
+        if table.width == 1:
+            parts += [read_columns(table, 0, [], 0, False)[0][0], pa.array(table.names or [], TEXT)]
+        elif len(table.preview) == 1 and not table.names:
+            parts.append(pa.array(table.preview[0], TEXT))
+        else:
+            parts += [sheet.ids for sheet in read_sheets([table], "items", {}, False)]
     return pa.concat_arrays(parts)
 
 
 def encode_later(
     data: Any, scratch: Place, fields: Sequence[StoredField], fits: Mapping[str, Fit]
 ) -> tuple[pa.Array, Sparse, pa.Array]:
-    """The distinct ids in features files, their rows in the columns of stored ``fields``, and their titles."""
+    """The distinct ids in features files, their rows in the columns of stored ``fields``, and any titles."""
     sheets = read_sheets(list(open_files(data, scratch)), "items", {}, False)
     ids = pc.unique(pa.chunked_array([sheet.ids for sheet in sheets], TEXT))
     parts = {name: scipy.sparse.csr_array((len(ids), last - first + 1)) for name, _, first, last in fields}

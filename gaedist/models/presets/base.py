@@ -21,6 +21,11 @@ Tasks = Annotated[
 ]
 
 
+def noise_level(graph: Graph) -> float:
+    """About the singular values that noise of variance 1 on the edges would have."""
+    return float(sum((graph.train_edges / side.count) ** 0.5 for side in (graph.users, graph.items)))
+
+
 class Model(Settings):
     """Settings that are ``None`` get a default that depends on the data's size and density."""
 

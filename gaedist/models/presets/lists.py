@@ -70,17 +70,17 @@ class Knn(Model):
 
 class Lightgcn(Sampled):
     summary = "LightGCN: rows smoothed over the graph without weights, and a pairwise loss"
-    defaults: ClassVar = {"train.patience": 3, "train.lr": 0.03}
+    defaults: ClassVar = {"train.patience": 3, "train.lr": 0.1}
     sizes: ClassVar = {"ranking": [32, 64, 128, 256]}
 
     name: str = "lightgcn"
     hops: int = Field(3, ge=1, le=8)
-    negatives: int = Field(4, ge=1, le=1000)
+    negatives: int = Field(12, ge=1, le=1000)
     asked_share: float = Field(1, gt=0, le=1)
     hide_targets: bool = False
 
     def resolved(self, graph: Graph) -> Self:
-        return self.filled(k=64, l2=0.02, fanout=None if graph.train_edges <= WHOLE_GRAPH_EDGES else 16)
+        return self.filled(k=64, l2=0.0075, fanout=None if graph.train_edges <= WHOLE_GRAPH_EDGES else 16)
 
     def tasks(self, graph: Graph) -> list[Task]:
         return ["ranking"]

@@ -6,7 +6,7 @@ from gaedist.graph import Graph
 from gaedist.models.embedding import Embedding, Layout, Prior
 from gaedist.models.encoders import Constant, Lookup, LookupWithHistory, MeanError, Pooled
 from gaedist.models.heads import Biases, EventHead, Head, HistoryHead, Popularity, RatingHead, Task
-from gaedist.models.presets.base import Model
+from gaedist.models.presets.base import Model, noise_level
 from gaedist.sampling import SIDES, Side
 
 Rows = TypeVar("Rows", bound=Embedding)
@@ -20,9 +20,7 @@ class Mf(Model):
     name: str = "mf"
 
     def resolved(self, graph: Graph) -> Self:
-        # Noise alone gives the standardised ratings singular values of about this size.
-        noise = sum((graph.train_edges / side.count) ** 0.5 for side in (graph.users, graph.items))
-        return self.filled(k=30, l2=round(0.7 * noise, 1) if graph.scale else 10.0)
+        return self.filled(k=30, l2=round(0.7 * noise_level(graph), 1) if graph.scale else 10.0)
 
     def tasks(self, graph: Graph) -> list[Task]:
         return ["rating" if graph.scale else "ranking"]

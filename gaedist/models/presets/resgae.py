@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import ClassVar, Literal, Self
 
+import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from gaedist.config import Settings
@@ -11,30 +12,38 @@ from gaedist.models.embedding import Layout, Prior
 from gaedist.models.encoders import Pooled, Residual
 from gaedist.models.heads import EventHead, Head, RankingHead, RatingHead, Task
 from gaedist.models.picks import Direction, PickHead, PooledPicks, Rectified
-from gaedist.models.presets.base import Model, Share, Size, Tasks
+from gaedist.models.presets.base import Model, Share, Size, Tasks, noise_level
 from gaedist.models.side import Tables
 
 COLD_SHARE = 0.1
 SPARSE, DENSE = 0.002, 0.02  # shares of all pairs that are edges
-RANKING_L2 = {"rectified": 9.5, "cosine": 0.01, "squared": 10.0}
+FEW_EDGES = 100  # of an average edge's item: too few to fit two free rows to it
 
 
 class RankingSettings(Settings):
     form: Literal["rectified", "cosine", "squared"] | None = None
     k: Size | None = None
     l2: PositiveFloat | None = None
-    power: float | None = Field(None, ge=1, le=2, multiple_of=0.5)
+    power: float | None = Field(default=None, ge=1, le=2, multiple_of=0.5)
     rivals: PositiveInt | None = None
     asked_share: Share = 0.45
     fanout: PositiveInt = 4096
 
-    def for_density(self, density: float) -> Self:
-        own = self.filled(form="cosine" if density < SPARSE else "rectified")
+    def suiting(self, graph: Graph) -> Self:
+        """With the form and its own settings filled in."""
+        density, degrees = graph.train_edges / (graph.users.count * graph.items.count), graph.item_degrees()
+        is_thin = density < DENSE and np.average(degrees, weights=degrees) < FEW_EDGES
+        own = self.filled(form="cosine" if density < SPARSE or is_thin else "rectified")
         if own.form == "cosine":
             return own.filled(power=1, rivals=4096)
         return (
             own.filled(power=2 if density < DENSE else 1.5, rivals=1024) if own.form == "rectified" else own
         )
+
+    def usual_l2(self, graph: Graph) -> float:
+        if self.form == "rectified":
+            return round(min(0.35 * noise_level(graph), 12), 1)
+        return 0.01 if self.form == "cosine" else 10.0
 
 
 class Resgae(Model):
@@ -55,8 +64,8 @@ class Resgae(Model):
 
     def resolved(self, graph: Graph) -> Self:
         tasks = self.tasks(graph)
-        ranking = self.ranking.for_density(graph.train_edges / (graph.users.count * graph.items.count))
-        ranking_defaults = {"k": 128, "l2": RANKING_L2[str(ranking.form)]}
+        ranking = self.ranking.suiting(graph)
+        ranking_defaults = {"k": 128, "l2": ranking.usual_l2(graph)}
         if "rating" in tasks:
             self._need_ratings(graph)
             model = self.filled(k=62, l2=1.1)
@@ -102,11 +111,11 @@ class Resgae(Model):
         assert own.power and own.rivals
         if own.form == "cosine":
             parts = replace(parts, rate=1.7, unit=True)
-            rule = XR(Rectified(own.power, own.rivals, floor=0.45, rival_weight=0.05, evenness=0.1))
+            rule = Rectified(own.power, own.rivals, floor=0.45, rival_weight=0.05, evenness=0.1)
             direction = Direction(layout, parts.side("users"), are_events, length=1.43)
             return PickHead(direction, parts.items(own.k, (), 0.03), *sampling, layout, rule)
-        parts = replace(parts, prior=Prior(own.l2, temperature=X("t", 0.04)))
-        rule = XR(Rectified(own.power, own.rivals, floor=0, rival_weight=1, evenness=0.3))
+        parts = replace(parts, prior=Prior(own.l2, temperature=0.04))
+        rule = Rectified(own.power, own.rivals, floor=0, rival_weight=1, evenness=0.3)
         items, history = (parts.items(own.k, (), 0.01) for _ in range(2))
         return PickHead(PooledPicks(history, parts.side("users"), are_events), items, *sampling, layout, rule)
 
@@ -115,14 +124,3 @@ class Resgae(Model):
     ) -> Tables:
         side_prior = prior._replace(strength=prior.strength * (self.side_l2 or side_l2))
         return Tables(layout, width, prior, rate, side_prior if self.side is not False else None, side_scale)
-
-
-TUNE = {}
-
-
-def X(k, d):
-    return TUNE.get(k, d)
-
-
-def XR(r):
-    return r._replace(**{k: v for k, v in TUNE.items() if k in r._fields})

@@ -93,7 +93,7 @@ def _search(
 ) -> None:
     for tile in prange(-(-len(codes) // USERS_PER_TILE)):
         first = np.int64(tile) * USERS_PER_TILE
-        count = min(USERS_PER_TILE, len(codes) - first)
+        count = len(codes[first : first + USERS_PER_TILE])
         is_open = np.empty((-(-len(order) // LANES), count), np.uint32)  # a bit for each item
         _open_unhidden(first, first_item, len(order), places, offsets, hidden, is_open)
         _search_tile(first, first_item, slack, ends, blocks, rows, order, turned, codes, is_open, best, items)
