@@ -13,9 +13,10 @@ from gaedist.api.serving import subject_of
 from gaedist.config import suggest
 from gaedist.errors import GateError, UserError
 from gaedist.inference.evaluation import Criteria
-from gaedist.inference.jobs import evaluate_runs
+from gaedist.inference.jobs import Subject, evaluate_runs
 from gaedist.inference.metrics import CUTOFF, ERRORS, LIST_METRICS
-from gaedist.ingest import Data
+from gaedist.ingest import Data, ReadOptions
+from gaedist.parallel.runner import Compute
 from gaedist.runs import Run
 from gaedist.storage import PathLike, Place, place
 
@@ -60,51 +61,43 @@ def evaluate(
     if errors := lowest.keys() & ERRORS:
         raise UserError(f"A lower {min(errors)} is better. Bound it with --fail-above.")
     criteria = Criteria(_cutoffs(at, [*lowest, *highest]), order_named(by), relevant, include_seen)
-    names = [run, *([beside] if isinstance(beside, str | os.PathLike | Place) else beside)]
+    others = [beside] if isinstance(beside, str | os.PathLike | Place) else list(beside)
     report = Run.open(place(run)).report()
-    is_plain = criteria == Criteria() and at is None and history is None and new_items is None
-    if data is not None or not is_plain or names[1:] or (lowest | highest).keys() - report.keys():
+    is_plain = criteria == Criteria() and at is None and history is None and new_items is None and not others
+    if data is not None or not is_plain or (lowest | highest).keys() - report.keys():
+        codes = [model, *(model if Run.open(place(each)).needs_code else None for each in others)]
         subjects = [
-            subject_of(
-                name,
-                model if name is run or Run.open(place(name)).needs_code else None,
-                history,
-                new_items,
-                reading,
-            )
-            for name in names
+            subject_of(each, code, history, new_items, reading)
+            for each, code in zip([run, *others], codes, strict=True)
         ]
-        with sources_of(data, reading) as sources:
-            scored_on = (
-                sources[0].label
-                if sources
-                else _own_pairs(subjects[0].run, bool(names[1:]) or history is not None)
-            )
-            reads: list[Place] = [
-                *(each.run.data for each in subjects),
-                *(file for each in sources for file in each.files),
-            ]
-            with runner_for(resources, reads, None) as runner:
-                results = runner.gang(partial(evaluate_runs, subjects, sources, criteria))
-        report, *others = (
-            {"model": subject.run.model.name, "scored_on": scored_on, **result}
-            for subject, result in zip(subjects, results, strict=True)
-        )
-        if others:
-            report["beside"] = dict(zip(map(str, names[1:]), others, strict=True))
+        report, *reports = _reports(subjects, data, reading, criteria, resources)
+        report |= {"beside": dict(zip(map(str, others), reports, strict=True))} if others else {}
     if failures := list(_failures(report, lowest, highest)):
         raise GateError(f"The run does not pass: {'; '.join(failures)}.", report | {"failed": failures})
     return report
 
 
-def _own_pairs(run: Run, needs_test: bool) -> str:
-    if "test" in run.manifest["report"]:
-        return "test"
-    if needs_test or run.is_refitted or run.generation:
-        raise UserError(
-            "This needs pairs that no run has trained on, and the run has no test of its own. Give a FILE."
-        )
-    return "validation"
+def _reports(
+    subjects: list[Subject], data: Data | None, reading: ReadOptions, criteria: Criteria, resources: Compute
+) -> list[dict[str, Any]]:
+    first = subjects[0]
+    scored_on = "test" if "test" in first.run.manifest["report"] else "validation"
+    if data is None and (subjects[1:] or scored_on == "validation"):
+        if subjects[1:] or first.history is not None or not (validated := first.run.as_validated()):
+            raise UserError("This needs pairs that no run has trained on. Give a FILE.")
+        subjects = [first._replace(run=validated)]
+    with sources_of(data, reading) as sources:
+        reads = [*(each.run.data for each in subjects), *(file for each in sources for file in each.files)]
+        with runner_for(resources, reads, None) as runner:
+            results = runner.gang(partial(evaluate_runs, subjects, sources, criteria))
+        return [
+            {
+                "model": subject.run.model.name,
+                "scored_on": sources[0].label if sources else scored_on,
+                **result,
+            }
+            for subject, result in zip(subjects, results, strict=True)
+        ]
 
 
 def _bounds(given: Bounds, option: str) -> dict[str, float]:

@@ -15,6 +15,7 @@ from gaedist.models.side import Projections
 from gaedist.ops import Rivals, dots, excess, pool
 from gaedist.sampling import Batch
 
+USUAL_LOG_DEGREE = 3
 PACE = 3  # the shared code and the gains learn this much faster than other dense weights
 
 
@@ -29,11 +30,15 @@ class Rectified(NamedTuple):
 
 
 class PooledPicks(nn.Module):
-    """One linear hop, in which ratings scale each column by a learned gain; plus a code that all share."""
+    """One linear hop, in which ratings scale each column by a learned gain; plus a code that all share.
 
-    def __init__(self, history: Embedding, side: Projections, are_events: bool) -> None:
+    With ``has_trends``, each column of both may grow or shrink with the user's degree.
+    """
+
+    def __init__(self, history: Embedding, side: Projections, are_events: bool, has_trends: bool) -> None:
         super().__init__()
         self.history, self.side, self.are_events = history, side, are_events
+        self.trends = nn.Parameter(torch.zeros(2, history.k)) if has_trends else None
         self.base, self.gains = (nn.Parameter(torch.zeros(history.k)) for _ in range(2))
 
     def forward(self, evidence: Evidence) -> Tensor:
@@ -43,7 +48,11 @@ class PooledPicks(nn.Module):
             sums = torch.addcmul(
                 pool(edges, torch.ones_like(edges.values), rows), sums, self.gains, value=PACE
             )
-        codes = torch.addcmul(PACE * self.base, sums, (edges.degrees[:, None] + 1).rsqrt())
+        base, scales = PACE * self.base, (edges.degrees[:, None] + 1).rsqrt()
+        if self.trends is not None:
+            of_scales, of_base = (-2 * scales.log() - USUAL_LOG_DEGREE) * self.trends[:, None]
+            base, scales = base + of_base, scales * of_scales.exp()
+        codes = torch.addcmul(base, sums, scales)
         return codes + self.side(evidence.key_for("user side"), edges.sources) if self.side else codes
 
 

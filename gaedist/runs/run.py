@@ -1,7 +1,7 @@
 """A finished run, opened for reading."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 
 from gaedist.config import validate
 from gaedist.errors import UserError
@@ -18,6 +18,11 @@ from gaedist.storage.outputs import read_manifest
 
 def baseline_stage(task: Task) -> str:
     return f"{task}-baseline"
+
+
+def validated_stage(task: Task) -> str:
+    """Of the weights from before a head learned from the validation edges too."""
+    return f"{task}-validated"
 
 
 @dataclass(frozen=True)
@@ -48,8 +53,16 @@ class Run:
 
     @property
     def is_refitted(self) -> bool:
-        """Whether its weights have learned from the validation edges too."""
         return bool(self.manifest["config"]["train"]["refit"])
+
+    def as_validated(self) -> "Run | None":
+        """With weights that have never learned from the validation edges, if it has them."""
+        weights, stages = self.manifest["weights"], self.manifest["stages"]
+        tasks = [task for task in get_args(Task) if f"{task}-refit" in stages]
+        if self.generation or any(validated_stage(task) not in weights for task in tasks):
+            return None
+        earlier = {task: weights[validated_stage(task)] for task in tasks}
+        return replace(self, manifest=self.manifest | {"weights": weights | earlier})
 
     @property
     def generation(self) -> int:

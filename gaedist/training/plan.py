@@ -15,7 +15,7 @@ from gaedist.inference.questions import Pairs, Validation
 from gaedist.models import Head, Layout, Model, SolvedHead, Task, TrainedHead, baselines
 from gaedist.ops import Edges, Key
 from gaedist.parallel.group import Group
-from gaedist.runs import Run, baseline_stage
+from gaedist.runs import Run, baseline_stage, validated_stage
 from gaedist.sampling import BlockSampler, HopSampler, KeySampler, own_users, sweep
 from gaedist.storage import Place
 from gaedist.training.checkpoints import Checkpoints, Stage
@@ -84,6 +84,7 @@ class Plan:
             reports["test"] = self.evaluator.on_pairs(heads, Pairs(test, self.graph, self.group))
 
         final = {name.removesuffix("-refit"): stage.weights for name, stage in stages.items()}
+        final |= {validated_stage(task): stages[task].weights for task in heads if f"{task}-refit" in stages}
         own = {name: stage for name, stage in stages.items() if not name.endswith("-baseline")}
         seconds = sum(stage.seconds for stage in own.values())
         edges = self.graph.train_edges * sum(each.epochs for each in own.values() if not each.is_pretraining)

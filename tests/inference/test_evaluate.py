@@ -8,7 +8,7 @@ from sklearn import metrics
 
 import gaedist
 from gaedist import cli
-from tests.support.data import predictions
+from tests.support.data import QUICK, predictions
 
 
 def as_matrix(pairs, values=1):
@@ -116,3 +116,9 @@ def test_runs_stand_side_by_side_and_a_gate_sets_the_exit_status(run, known, hel
         assert status == 2 and message in said
     with pytest.raises(gaedist.GateError, match="give no rmse"):
         gaedist.evaluate(other, file, fail_above={"rmse": 9})
+
+
+def test_a_refitted_run_is_validated_with_the_weights_from_before(known, tmp_path):
+    report = gaedist.train(known, tmp_path, set=QUICK, refit=True)
+
+    assert gaedist.evaluate(tmp_path, at=5)["rmse"] == pytest.approx(report["rmse"])

@@ -47,7 +47,7 @@ SMALL = {
     },
     "lightgcn": {"model.hops": 2, "model.fanout": [50, 8]},
     "multvae": {"model.hidden": 12},
-    "resgae": {"model.ranking.k": 12, "model.ranking.rivals": 50},
+    "resgae": {"model.ranking.k": 12, "model.ranking.rivals": 50, "model.ranking.trends": True},
     "ctr": {"model.topic_passes": 3},
     "autosvd": {"model.pretrain_steps": 5},
     "autosvdpp": {"model.pretrain_steps": 2},

@@ -90,7 +90,7 @@ def test_runs_and_checkpoints_without_a_revision_keep_the_squared_ranking_head(k
     def strip(file):
         content = json.loads(file.read_text())
         del content["revision"]
-        for name in ("form", "power", "rivals"):
+        for name in ("form", "power", "rivals", "trends"):
             content.get("config", {}).get("model", {}).get("ranking", {}).pop(name, None)
         file.write_text(json.dumps(content))
 

@@ -80,10 +80,13 @@ class Lightgcn(Sampled):
     hide_targets: bool = False
 
     def resolved(self, graph: Graph) -> Self:
-        return self.filled(k=64, l2=0.0075, fanout=None if graph.train_edges <= WHOLE_GRAPH_EDGES else 16)
+        return self.filled(k=128, l2=0.0075, fanout=None if graph.train_edges <= WHOLE_GRAPH_EDGES else 16)
 
     def tasks(self, graph: Graph) -> list[Task]:
         return ["ranking"]
+
+    def max_epochs(self, graph: Graph) -> float:
+        return min(super().max_epochs(graph), 160)
 
     def head(self, task: Task, layout: Layout) -> Head:
         assert self.k and self.l2

@@ -17,6 +17,7 @@ from gaedist.models.side import Tables
 
 COLD_SHARE = 0.1
 SPARSE, DENSE = 0.002, 0.02  # shares of all pairs that are edges
+MANY_USERS = 10_000
 FEW_EDGES = 100  # of an average edge's item: too few to fit two free rows to it
 
 
@@ -26,6 +27,7 @@ class RankingSettings(Settings):
     l2: PositiveFloat | None = None
     power: float | None = Field(default=None, ge=1, le=2, multiple_of=0.5)
     rivals: PositiveInt | None = None
+    trends: bool | None = None
     asked_share: Share = 0.45
     fanout: PositiveInt = 4096
 
@@ -36,8 +38,10 @@ class RankingSettings(Settings):
         own = self.filled(form="cosine" if density < SPARSE or is_thin else "rectified")
         if own.form == "cosine":
             return own.filled(power=1, rivals=4096)
-        return (
-            own.filled(power=2 if density < DENSE else 1.5, rivals=1024) if own.form == "rectified" else own
+        if own.form == "squared":
+            return own
+        return own.filled(
+            power=2 if density < DENSE else 1.5, rivals=1024, trends=graph.users.count >= MANY_USERS
         )
 
     def usual_l2(self, graph: Graph) -> float:
@@ -117,7 +121,8 @@ class Resgae(Model):
         parts = replace(parts, prior=Prior(own.l2, temperature=0.04))
         rule = Rectified(own.power, own.rivals, floor=0, rival_weight=1, evenness=0.3)
         items, history = (parts.items(own.k, (), 0.01) for _ in range(2))
-        return PickHead(PooledPicks(history, parts.side("users"), are_events), items, *sampling, layout, rule)
+        encoder = PooledPicks(history, parts.side("users"), are_events, bool(own.trends))
+        return PickHead(encoder, items, *sampling, layout, rule)
 
     def _parts(
         self, layout: Layout, width: int, prior: Prior, side_l2: float, side_scale: float, rate: float
