@@ -72,7 +72,7 @@ def report(content: Result) -> None:
 
 
 def _scores(title: str, model: str, metrics: Result) -> None:
-    """A row for each metric, and a column for each model."""
+    """A row for each model; or, where the metrics are many, a column."""
     models = {
         model: metrics,
         **({"deviation": metrics["deviation"]} if "deviation" in metrics else {}),
@@ -82,11 +82,11 @@ def _scores(title: str, model: str, metrics: Result) -> None:
     if not (names := _metrics_in(models.values())):
         print("No edges were held out for validation, so there are no metrics.")
         return
-    heading = f"on {title}" + (f", by {metrics['by']}" if "by" in metrics else "")
-    _table(
-        [heading, *models],
-        [[name, *(_with_interval(its, name) for its in models.values())] for name in names],
-    )
+    if "by" not in metrics:
+        _table([f"on {title}", *names], [[name, *map(its.get, names)] for name, its in models.items()])
+        return
+    cells = [[name, *(_with_interval(its, name) for its in models.values())] for name in names]
+    _table([f"on {title}, by {metrics['by']}", *models], cells)
     for side in ("user", "item"):
         if bands := metrics.get(f"by_{side}_degree"):
             names = [name for name in ("pairs", "users") if any(name in band for band in bands.values())]
