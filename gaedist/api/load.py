@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import repeat
 from threading import Lock
 from typing import Any
 
@@ -122,7 +123,7 @@ class Recommender:
     @contextmanager
     def _turn(self) -> Iterator[None]:
         """Some of Numba's threading layers end the process if two threads launch kernels at once."""
-        with self._lock, torch.no_grad(), progress.hidden():
+        with self._lock, torch.inference_mode(), progress.hidden():
             yield
 
     def _edges_of(self, user: pa.Array | None, history: History) -> Edges:
@@ -134,7 +135,7 @@ class Recommender:
             return stored
         self._served.need_history("a history")
         texts, numbers = _one_history(history)
-        items = np.array([self._items.row_of.get(text, self._items.count) for text in texts], np.int64)
+        items = np.fromiter(map(self._items.row_of.get, texts, repeat(self._items.count)), np.int64)
         _, offsets, *edges = recent_edges(graph, np.zeros_like(items), items, numbers)
         recent = Edges(*(each.to(device) for each in (torch.from_numpy(row), offsets[:2], *edges)))
         return stored.overlaid(recent) if stored else recent
@@ -158,11 +159,11 @@ def _one_history(history: History) -> tuple[list[str], np.ndarray | None]:
     if history is None or _is_table(history):
         raise UserError("Name the user to whom this refers.")
     if not isinstance(history, Mapping):
-        return [as_text(item) for item in history], None
+        return list(map(as_text, history)), None
     try:
         numbers = np.array(list(history.values()), np.float64)
     except (TypeError, ValueError):
         numbers = np.array([np.nan])
     if not np.isfinite(numbers).all():
         raise UserError("A history is {item: number}, but one of these values is no number.")
-    return [as_text(item) for item in history], numbers
+    return list(map(as_text, history)), numbers

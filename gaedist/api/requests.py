@@ -85,6 +85,8 @@ def order_named(by: str | None) -> By | None:
 
 
 def as_text(value: Id) -> str:
+    if type(value) is int:
+        return str(value)
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 

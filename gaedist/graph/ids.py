@@ -113,7 +113,7 @@ class HeldIds(IdMap):
         return np.array(rows, np.int64)
 
     def ids(self, rows: np.ndarray) -> pa.Array:
-        return self._ids.take(rows)
+        return self._ids.take(pa.array(rows))
 
 
 def are_numbers(texts: pa.Array) -> bool:

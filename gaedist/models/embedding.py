@@ -142,7 +142,7 @@ class Embedding(nn.Module):
         return rows, positions
 
     def neighbours(self, key: Key | None, *edge_sets: Edges) -> list[Neighbours]:
-        rows, positions = self(key, *(edges.targets for edges in edge_sets))
+        rows, positions = self.forward(key, *(edges.targets for edges in edge_sets))
         return [
             Neighbours(edges._replace(targets=at), rows)
             for edges, at in zip(edge_sets, positions, strict=True)

@@ -92,14 +92,16 @@ class Head(nn.Module):
         return {name: part for name, part in self.named_modules() if isinstance(part, Embedding)}
 
     def _codes(self, seen: Edges) -> Tensor:
-        return self.encode(seen, seen.emptied())[0]
+        (rated,) = self.items.neighbours(None, seen)
+        return self.encoder(Evidence(seen, rated, self.items.mean_square(), None))
 
     def _widened(self, rows: Tensor) -> Tensor:
         return rows
 
     def _runs(self, degrees: Tensor) -> Iterable[tuple[int, int]]:
         """Runs of users for inference, short enough that a sharded table lends few rows at once."""
-        lending = [each.table for each in self.embeddings().values() if not each.table.is_at_hand]
+        shared = self.embeddings().values() if self.items.table.group.size > 1 else ()
+        lending = [each.table for each in shared if not each.table.is_at_hand]
         if not lending and not self.most_users:
             return [(0, len(degrees))]
         limits = (2 * each.block_rows for each in lending if each.count > 2 * each.block_rows)

@@ -1,4 +1,7 @@
-"""Message passing with gradients. Each kernel's gradient is made of the others."""
+"""Message passing with gradients. Each kernel's gradient is made of the others.
+
+Where no gradient is wanted autograd is passed by: for one user it takes longer than the kernel.
+"""
 
 from typing import Any
 
@@ -11,12 +14,12 @@ from gaedist.ops.types import Edges, Known, Rivals
 
 def dots(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
     """For each edge, its source's code times its target's row. Shape (edges,)."""
-    return _Dots.apply(edges, codes, rows)
+    return _Dots.apply(edges, codes, rows) if torch.is_grad_enabled() else kernels(rows).dots(edges, codes, _as_read(rows))
 
 
 def pool(edges: Edges, weights: Tensor, rows: Tensor) -> Tensor:
     """For each source, the weighted sum of its targets' rows. Shape (sources, width)."""
-    return _Pool.apply(edges, weights, rows)
+    return _Pool.apply(edges, weights, rows) if torch.is_grad_enabled() else kernels(rows).pool(edges, weights, _as_read(rows))
 
 
 def spread(edges: Edges, weights: Tensor, codes: Tensor, count: int) -> Tensor:
@@ -26,6 +29,8 @@ def spread(edges: Edges, weights: Tensor, codes: Tensor, count: int) -> Tensor:
 
 def pool_errors(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
     """``pool(edges, dots(edges, codes, rows) - edges.values, rows)``, reading each row once."""
+    if not torch.is_grad_enabled():
+        return kernels(rows).hop(edges, edges.values, codes, _as_read(rows))[1]
     return _PoolErrors.apply(edges, codes, rows)
 
 

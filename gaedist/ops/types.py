@@ -71,7 +71,7 @@ class Edges(NamedTuple):
 
     def span(self, first: int, last: int) -> "Edges":
         """The sources at positions ``first`` up to ``last``, with their edges."""
-        return next(self.spans([first, last]))
+        return self if (first, last) == (0, self.sources.shape[0]) else next(self.spans([first, last]))
 
     def spans(self, cuts: list[int]) -> Iterator["Edges"]:
         """The runs between ascending positions. The device is asked once for all of them."""

@@ -26,7 +26,7 @@ def use_threads(count: int) -> None:
 
 
 def arrays(*tensors: torch.Tensor) -> list[Array]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+    return [tensor.contiguous().numpy(force=True) for tensor in tensors]
 
 
 @inner

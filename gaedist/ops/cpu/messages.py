@@ -1,5 +1,6 @@
 """Message passing on the CPU. ``gaedist.ops.reference`` says what each kernel computes."""
 
+import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
@@ -10,23 +11,25 @@ from gaedist.ops.types import Edges
 
 AHEAD = index(12)  # edges between asking for a row and using it
 NEAR_FLOATS = 2**20  # a smaller table stays in the cache
+_NO_VALUES, _NO_ROWS = np.zeros(0, np.float32), np.zeros((0, 0), np.float32)
 
 
 def dots(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
-    scores = codes.new_empty(len(edges.targets))
-    _launch(edges, rows, codes, scores[:0], scores, codes[:0])
+    scores = codes.new_empty(edges.targets.shape)
+    _launch(edges, *arrays(rows, codes), _NO_VALUES, scores.numpy(), _NO_ROWS)
     return scores
 
 
 def pool(edges: Edges, weights: Tensor, rows: Tensor) -> Tensor:
-    sums = rows.new_empty(len(edges.sources), rows.shape[1])
-    _launch(edges, rows, sums[:0], weights[:0], weights, sums)
+    sums = rows.new_empty(edges.sources.shape[0], rows.shape[1])
+    _launch(edges, *arrays(rows), _NO_ROWS, _NO_VALUES, *arrays(weights), sums.numpy())
     return sums
 
 
 def hop(edges: Edges, wanted: Tensor | None, codes: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
-    errors, sums = codes.new_empty(len(edges.targets)), codes.new_empty(codes.shape)
-    _launch(edges, rows, codes, errors[:0] if wanted is None else wanted, errors, sums)
+    errors, sums = codes.new_empty(edges.targets.shape), codes.new_empty(codes.shape)
+    less = _NO_VALUES if wanted is None else arrays(wanted)[0]
+    _launch(edges, *arrays(rows, codes), less, errors.numpy(), sums.numpy())
     return errors, sums
 
 
@@ -35,8 +38,8 @@ def spread(edges: Edges, terms: list[tuple[Tensor, Tensor]], into: Tensor) -> No
     _spread(torch.get_num_threads(), len(terms) == 2, *both, into.numpy())
 
 
-def _launch(edges: Edges, *tensors: Tensor) -> None:
-    _gather(torch.get_num_threads(), *arrays(edges.offsets, edges.targets, *tensors))
+def _launch(edges: Edges, *others: Array) -> None:
+    _gather(torch.get_num_threads(), *arrays(edges.offsets, edges.targets), *others)
 
 
 @threaded

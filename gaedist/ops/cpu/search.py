@@ -34,6 +34,7 @@ class Catalogue:
         chosen = torch.arange(len(rows)) if allowed is None else allowed.nonzero()[:, 0]
         self._turn, for_rows = _turns(sample, rows[:: len(rows) // 4096 + 1])
         self._ends = _stage_ends(rows.shape[1])
+        self._is_rest = (torch.arange(rows.shape[1])[:, None] >= torch.tensor([*self._ends, 0])).float()
         turned, codes = rows @ for_rows, sample @ self._turn
         mean, variance = codes.mean(0), codes.var(0, correction=0)
         hopes = turned @ mean + 2 * (turned.square() @ variance).sqrt()
@@ -52,10 +53,7 @@ class Catalogue:
 
     def _with_rests(self, turned: Tensor) -> Tensor:
         """With more columns: the length of what follows each stage, and then the whole length."""
-        starts = torch.cat([self._ends, self._ends.new_zeros(1)])
-        return torch.cat(
-            [turned, (turned.square() @ (torch.arange(turned.shape[1])[:, None] >= starts).float()).sqrt()], 1
-        )
+        return torch.cat([turned, (turned.square() @ self._is_rest).sqrt_()], 1)
 
 
 def _turns(codes: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
