@@ -11,7 +11,7 @@ from gaedist.errors import UserError
 from gaedist.graph.ids import IdMap, MoreIds
 from gaedist.graph.side import Features
 from gaedist.graph.store import Graph, Rows
-from gaedist.ops import Edges, stable_order
+from gaedist.ops import Edges
 
 
 class NewItems(NamedTuple):
@@ -113,17 +113,18 @@ def recent_edges(graph: Graph, users: np.ndarray, items: np.ndarray, numbers: np
         numbers = np.full(len(users), graph.scale.liked if graph.scale else 1)
     elif graph.scale:
         _refuse_other_scale(graph, numbers)
-    known = np.flatnonzero(items < graph.items.count)
-    order = known[stable_order(users[known] << 32 | items[known])]
-    users, items, numbers = users[order], items[order], numbers[order].astype(np.float64)
-    lasts = np.flatnonzero(np.diff(users << 32 | items, append=-1))
+    known = (items < graph.items.count).nonzero()[0]
+    keys = users[known] << 32 | items[known]
+    order = keys.argsort(kind="stable")
+    keys, numbers = np.concatenate([keys[order], [-1]]), numbers[known[order]].astype(np.float64)
+    lasts = (keys[1:] != keys[:-1]).nonzero()[0]
     numbers = numbers[lasts] if graph.scale else np.diff(numbers.cumsum()[lasts], prepend=0)
-    users = np.append(users[lasts], -1)
-    starts = np.flatnonzero(np.diff(users, prepend=-2))
+    users = np.concatenate([[-2], keys[lasts] >> 32, [-1]])
+    starts = (users[1:] != users[:-1]).nonzero()[0]
     values = graph.as_values(numbers.astype(np.float32))
     if not graph.scale and not graph.relation.typical_weight:
         values.fill(1)
-    parts = users[starts], np.append(starts, len(lasts)), items[lasts].astype(np.int32), values
+    parts = users[starts + 1], np.concatenate([starts, [len(lasts)]]), keys[lasts].astype(np.int32), values
     return Edges(*map(torch.from_numpy, parts))
 
 

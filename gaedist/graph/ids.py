@@ -99,8 +99,8 @@ class HeldIds(IdMap):
 
     def __init__(self, ids: IdMap) -> None:
         self.count, self.named, self.type = ids.count, ids.named, ids.type
-        self._all, self._ids = ids, ids.ids(np.arange(ids.named))
-        self.row_of = {text: row for row, text in enumerate(self._ids.cast(TEXT).to_pylist())}
+        self._all, self._plain = ids, ids.ids(np.arange(ids.named)).to_numpy(zero_copy_only=False)
+        self.row_of = {str(each): row for row, each in enumerate(self._plain.tolist())}
 
     def rows(self, ids: pa.ChunkedArray) -> np.ndarray:
         if len(ids) > FEW_IDS:
@@ -113,7 +113,7 @@ class HeldIds(IdMap):
         return np.array(rows, np.int64)
 
     def ids(self, rows: np.ndarray) -> pa.Array:
-        return self._ids.take(pa.array(rows))
+        return pa.array(self._plain[rows], self.type)
 
 
 def are_numbers(texts: pa.Array) -> bool:

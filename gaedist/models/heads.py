@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -41,20 +42,20 @@ class Head(nn.Module):
     @torch.no_grad()
     def codes(self, seen: Edges) -> Tensor:
         """What ``tile`` takes of the users."""
-        return torch.cat([self._codes(seen.span(*run)) for run in self._runs(seen.degrees)])
+        return _joined([self._codes(seen.span(*run)) for run in self._runs(seen)])
 
     def scores(self, seen: Edges, asked: Edges) -> Tensor:
-        runs = self._runs(seen.degrees + asked.degrees)
+        runs = self._runs(seen, asked)
         return torch.cat([self.decode(seen.span(*run), asked.span(*run)) for run in runs])
 
     @torch.no_grad()
     def products(self, edges: Edges, codes: Tensor) -> Tensor:
         """The scores of these edges for codes that are already known, if they are plain products."""
         parts = []
-        for first, last in self._runs(edges.degrees):
+        for first, last in self._runs(edges):
             ((run, rows),) = self.items.neighbours(None, edges.span(first, last))
             parts.append(dots(run, codes[first:last], self._widened(rows)))
-        return torch.cat(parts)
+        return _joined(parts)
 
     def catalogue(self, block_rows: int | None = None) -> Iterator[tuple[int, Tensor]]:
         """What ``tile`` takes of all known items, block by block, each with the number of its first item."""
@@ -98,15 +99,17 @@ class Head(nn.Module):
     def _widened(self, rows: Tensor) -> Tensor:
         return rows
 
-    def _runs(self, degrees: Tensor) -> Iterable[tuple[int, int]]:
+    def _runs(self, *edge_sets: Edges) -> Iterable[tuple[int, int]]:
         """Runs of users for inference, short enough that a sharded table lends few rows at once."""
         shared = self.embeddings().values() if self.items.table.group.size > 1 else ()
         lending = [each.table for each in shared if not each.table.is_at_hand]
         if not lending and not self.most_users:
-            return [(0, len(degrees))]
+            return [(0, len(edge_sets[0].sources))]
         limits = (2 * each.block_rows for each in lending if each.count > 2 * each.block_rows)
         limit = min(limits, default=2**40)
-        sizes = degrees.cpu().numpy() + (limit // self.most_users if self.most_users else 0)
+        sizes = np.sum([edges.degrees.cpu().numpy() for edges in edge_sets], 0) + (
+            limit // self.most_users if self.most_users else 0
+        )
         return self.items.table.group.in_step([*runs_of(sizes, limit)] or [(0, 0)], (0, 0))
 
 
@@ -237,6 +240,10 @@ class Biases(SolvedHead):
             errors = self.item_sums(passes, lambda edges: edges.values - self.scores(edges, edges))
             biases += (errors - ridge * biases) / (degrees + ridge)
             self.items.table.changed()
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return torch.cat(parts) if parts[1:] else parts[0]
 
 
 def _ones(edges: Edges) -> Tensor:

@@ -14,12 +14,20 @@ from gaedist.ops.types import Edges, Known, Rivals
 
 def dots(edges: Edges, codes: Tensor, rows: Tensor) -> Tensor:
     """For each edge, its source's code times its target's row. Shape (edges,)."""
-    return _Dots.apply(edges, codes, rows) if torch.is_grad_enabled() else kernels(rows).dots(edges, codes, _as_read(rows))
+    return (
+        _Dots.apply(edges, codes, rows)
+        if torch.is_grad_enabled()
+        else kernels(rows).dots(edges, codes, _as_read(rows))
+    )
 
 
 def pool(edges: Edges, weights: Tensor, rows: Tensor) -> Tensor:
     """For each source, the weighted sum of its targets' rows. Shape (sources, width)."""
-    return _Pool.apply(edges, weights, rows) if torch.is_grad_enabled() else kernels(rows).pool(edges, weights, _as_read(rows))
+    return (
+        _Pool.apply(edges, weights, rows)
+        if torch.is_grad_enabled()
+        else kernels(rows).pool(edges, weights, _as_read(rows))
+    )
 
 
 def spread(edges: Edges, weights: Tensor, codes: Tensor, count: int) -> Tensor:

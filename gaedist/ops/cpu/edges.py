@@ -18,7 +18,16 @@ def divide(edges: Edges, hidden: Tensor, bounds: Tensor, key: Key) -> tuple[Edge
     tasks, count = torch.get_num_threads(), len(edges.targets)
     offsets, targets, values = arrays(edges.offsets, edges.targets, edges.values)
     sides, starts = np.empty(count, np.uint8), np.zeros((3, len(offsets)), np.int64)
-    _choose(tasks, offsets, targets, *arrays(hidden), key.hash(edges.sources.numpy()), *arrays(bounds), sides, starts)
+    _choose(
+        tasks,
+        offsets,
+        targets,
+        *arrays(hidden),
+        key.hash(edges.sources.numpy()),
+        *arrays(bounds),
+        sides,
+        starts,
+    )
     # One buffer holds both sides and, behind them, what neither takes: the kernel needs no branch.
     np.cumsum(starts, out=starts.reshape(-1))
     moved = torch.empty_like(edges.targets), torch.empty_like(edges.values)

@@ -26,7 +26,7 @@ def use_threads(count: int) -> None:
 
 
 def arrays(*tensors: torch.Tensor) -> list[Array]:
-    return [tensor.contiguous().numpy(force=True) for tensor in tensors]
+    return [(tensor.detach() if tensor.requires_grad else tensor).contiguous().numpy() for tensor in tensors]
 
 
 @inner
