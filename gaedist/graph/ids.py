@@ -14,7 +14,6 @@ from gaedist.ops.cpu.shuffle import code_integers
 from gaedist.storage import Place
 
 TEXT = pa.large_string()
-FEW_IDS = 1000
 ENTRIES_PER_ID = 8  # numbers that lie this close are looked up in an array, which beats hashing
 
 
@@ -99,12 +98,10 @@ class HeldIds(IdMap):
 
     def __init__(self, ids: IdMap) -> None:
         self.count, self.named, self.type = ids.count, ids.named, ids.type
-        self._all, self._plain = ids, ids.ids(np.arange(ids.named)).to_numpy(zero_copy_only=False)
+        self._plain = ids.ids(np.arange(ids.named)).to_numpy(zero_copy_only=False)
         self.row_of = {str(each): row for row, each in enumerate(self._plain.tolist())}
 
     def rows(self, ids: pa.ChunkedArray) -> np.ndarray:
-        if len(ids) > FEW_IDS:
-            return self._all.rows(ids)
         unknown: dict[str, int] = {}
         rows = [
             self.row_of[text] if text in self.row_of else unknown.setdefault(text, self.named + len(unknown))

@@ -10,7 +10,7 @@ from gaedist.training.replay import Replay
 
 ERROR_MEMORY = 0.9
 HEAD_START = 300
-"""Updates that a row which is behind is taken to have had. Its n-th stride is √(1 + this / n) times as long."""
+"""Updates credited to a row that is behind. Its n-th stride is then √(1 + this / n) times as long."""
 
 
 class Optimizer:
