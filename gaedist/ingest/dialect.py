@@ -51,8 +51,8 @@ def dialect_of(sample: str, label: str) -> Dialect:
 
 
 def is_one_column(sample: str) -> bool:
-    """Whether most lines have no separator. Spaces may be part of an id."""
-    lines = [line for line in sample.splitlines() if line.strip()]
+    """Whether most lines have no separator, unless at their end. Spaces may be part of an id."""
+    lines = [line.rstrip(",;| ") for line in sample.splitlines() if line.strip()]
     return 2 * sum(any(mark in line for mark in SEPARATORS.keys() - {" "}) for line in lines) < len(lines)
 
 

@@ -68,13 +68,13 @@ def test_filters_keep_the_order_and_never_give_filler_or_more_than_n(run, user, 
 
 
 def test_a_deny_list_of_words_without_a_header_loses_none(known, tmp_path):
-    words = np.array(["apple", "item", "title", "id", "pear", "plum"])
+    words = np.array(["apple", "item", "title", "id", "péar", "plum"])
     gaedist.train(known.assign(item=words[known["item"] % 6]), tmp_path / "run", model="popularity")
 
-    for first in words[:4]:
-        (tmp_path / "deny.txt").write_text(f"{first}\npear\n")
+    for first, end in zip(words, ["", ",", "", ";"], strict=False):
+        (tmp_path / "deny.txt").write_text(f"{first}{end}\npe\u0301ar{end}\n", encoding="utf-8")
         lists = gaedist.recommend(tmp_path / "run", "new", deny=tmp_path / "deny.txt")
-        assert set(items_of(lists)) == set(words) - {first, "pear"}
+        assert set(items_of(lists)) == set(words) - {first, "péar"}
 
 
 def test_seen_items_can_be_listed_again(run, known):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -32,12 +33,18 @@ def read_ids(data: Any, scratch: Place) -> pa.Array:
                 f"{table.label} has the column {users[0]!r}, but this list is for all users. Remove it."
             )
         if table.width == 1:
-            parts += [read_columns(table, 0, [], 0, False)[0][0], pa.array(table.names or [], TEXT)]
+            (lines,), _ = read_columns(table, 0, [], 0, False)
+            first_cells = pc.replace_substring_regex(lines, r"\s*[,;|].*", "")  # a few lines may have remarks
+            parts += [lines, first_cells, pa.array(table.names or [], TEXT)]
         elif len(table.preview) == 1 and not table.names:
             parts.append(pa.array(table.preview[0], TEXT))
         else:
             parts += [sheet.ids for sheet in read_sheets([table], "items", {}, False)]
-    return pa.concat_arrays(parts)
+    ids = pc.unique(pa.concat_arrays(parts))
+    accented = ids.filter(pc.invert(pc.string_is_ascii(ids))).to_pylist()
+    return pa.concat_arrays(
+        [ids, pa.array([normalize(form, each) for each in accented for form in ("NFC", "NFD")], TEXT)]
+    )
 
 
 def encode_later(
