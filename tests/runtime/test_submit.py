@@ -70,10 +70,12 @@ def test_a_mistyped_command_or_an_absent_cluster_exits_with_2(capsys, monkeypatc
 
 
 @pytest.mark.parametrize(
-    "words", ["--from run", "--history new.csv", "--deny gone.txt", "--beside s3://b/run other"]
+    "words", ["--from run", "--history new.csv", "--deny gone.txt", "--beside s3://bucket/run other"]
 )
 def test_the_files_of_serving_options_must_be_in_reach_too(words, tmp_path):
     with pytest.raises(gaedist.UserError, match="cannot see the local path"):
-        for_cluster(["evaluate", "s3://b/run", "--at", "5", "10", *words.split()], tmp_path, False)
+        for_cluster(["evaluate", "s3://bucket/run", "--at", "5", "10", *words.split()], tmp_path, False)
 
-    assert for_cluster(command := ["similar", "s3://b/run", "--item", "a", "b"], tmp_path, False) == command
+    assert (
+        for_cluster(command := ["similar", "s3://bucket/run", "--item", "a", "b"], tmp_path, False) == command
+    )
