@@ -4,6 +4,7 @@ from typing import ClassVar, Self
 
 from pydantic import Field, PositiveFloat
 
+from gaedist.config import Settings
 from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.models.convolutions import Smoothing
@@ -47,16 +48,23 @@ class EaseModel(Model):
         return Ease(layout, self.l2)
 
 
+class KnnRanking(Settings):
+    k: Size | None = None
+
+
 class Knn(Model):
     summary = "Nearest items: by Pearson's correlation for ratings, and by shared users for lists"
-    sizes: ClassVar = {task: [25, 50, 100, 200, 400] for task in ("rating", "ranking")}
+    sizes: ClassVar = {"rating": [25, 50, 100, 200, 400], "ranking": [5, 10, 30, 100, 300]}
 
     name: str = "knn"
     damping: float = Field(0.5, ge=0, le=1)
+    ranking: KnnRanking = KnnRanking()
 
     def resolved(self, graph: Graph) -> Self:
         _limit_items(self, graph, MOST_KNN_ITEMS)
-        return self.filled(k=200)
+        if not graph.scale:
+            return self.filled(k=10)
+        return self.filled(k=200).model_copy(update={"ranking": self.ranking.filled(k=10)})
 
     def tasks(self, graph: Graph) -> list[Task]:
         return ["rating", "ranking"] if graph.scale else ["ranking"]
@@ -64,7 +72,9 @@ class Knn(Model):
     def head(self, task: Task, layout: Layout) -> Head:
         assert self.k
         return (
-            NearestRatings(layout, self.k) if task == "rating" else NearestPicks(layout, self.k, self.damping)
+            NearestRatings(layout, self.k)
+            if task == "rating"
+            else NearestPicks(layout, self.ranking.k or self.k, self.damping)
         )
 
 
