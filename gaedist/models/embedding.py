@@ -102,7 +102,7 @@ class Embedding(nn.Module):
             table = Table(self.table.count, self.table.width, self.table.group, self.table.replicated)
             with torch.no_grad():
                 for block in table.group.in_step(table.owned_blocks(), slice(0, 0)):
-                    table.values[block] = self._handed_out(self._undrawn(block))
+                    table.values[block] = self._served_rows(block)
             self._served = self.table.version, table
         return self._served[1]
 
@@ -215,8 +215,8 @@ class Embedding(nn.Module):
     def _is_served_as_stored(self) -> bool:
         return not self.unit
 
-    def _undrawn(self, block: slice) -> Tensor:
-        return self.table.values[block]
+    def _served_rows(self, block: slice) -> Tensor:
+        return self._handed_out(self.table.values[block])
 
     def _handed_out(self, rows: Tensor) -> Tensor:
         return _Unit.apply(rows) if self.unit else rows

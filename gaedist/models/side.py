@@ -14,6 +14,8 @@ from gaedist.ops import Edges, Key, pool
 from gaedist.sampling import Side
 
 SIDE_RATE = 0.3  # of the rows' learning rate: many columns add up in one row
+UNTRAINED_LENGTH = 0.65
+"""Of a unit row that is only its mean. It has never been a rival, and at full length would flood the lists."""
 
 
 def side_matrices(layout: Layout, node_set: str) -> dict[str, Edges]:
@@ -117,8 +119,12 @@ class Described(Embedding):
     def _is_served_as_stored(self) -> bool:
         return False
 
-    def _undrawn(self, block: slice) -> Tensor:
-        return self.table.values[block] + self.mean(None, self.table.owned[block]) * self._free
+    def _served_rows(self, block: slice) -> Tensor:
+        own = self.table.values[block]
+        rows = self._handed_out(own + self.mean(None, self.table.owned[block]) * self._free)
+        if not self.unit:
+            return rows
+        return torch.where(own.norm(dim=1, keepdim=True) < 1e-3, UNTRAINED_LENGTH * rows, rows)
 
     def _draw(self, rows: Tensor) -> Tensor:
         return super()._draw(rows) + self._mean_of(rows).detach()

@@ -91,3 +91,15 @@ def test_ids_that_only_side_data_names_are_served_by_any_model(model, known, tmp
 
     assert len(lists) == 3 * 301 and np.isfinite(lists["score"]).all()
     assert np.isfinite(predictions(tmp_path, pd.DataFrame({"user": [0, 300], "item": [120, 0]}))).all()
+
+
+def test_items_without_edges_do_not_flood_the_lists_of_the_cosine_form(ratings, tmp_path):
+    clicks = ratings.loc[~ratings["item"].isin(NEW), ["user", "item"]]
+    settings = SETTINGS | {"model.ranking.form": "cosine"}
+    gaedist.train(clicks, tmp_path, set=settings, item_features=genres(np.arange(120)))
+
+    best = gaedist.recommend(tmp_path, all=True, n=5).to_pandas()
+    best_new = gaedist.recommend(tmp_path, all=True, n=1, allow=NEW).to_pandas()
+
+    assert best["item"].isin(NEW).mean() < len(NEW) / 120
+    assert (best_new["item"] % 4 == best_new["user"] % 4).mean() > 0.85
