@@ -15,7 +15,7 @@ from gaedist.sampling import Side
 
 SIDE_RATE = 0.3  # of the rows' learning rate: many columns add up in one row
 UNTRAINED_LENGTH = 0.65
-"""Of a unit row that is only its mean. It has never been a rival, and at full length would flood the lists."""
+"""Of a unit row that is only its mean. It was never a rival, and at full length would flood the lists."""
 
 
 def side_matrices(layout: Layout, node_set: str) -> dict[str, Edges]:
