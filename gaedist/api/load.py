@@ -1,6 +1,5 @@
 """``load``: a run in memory, for a service that answers one request at a time."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import repeat
@@ -17,6 +16,7 @@ from gaedist.api.requests import (
     Items,
     as_ids,
     as_text,
+    is_table,
     listing_of,
     only_pairs,
     read_history,
@@ -33,7 +33,7 @@ from gaedist.inference.served import Listing, Served
 from gaedist.ingest import Data, ReadOptions, read_rows
 from gaedist.ops import Edges
 from gaedist.parallel.group import Group
-from gaedist.storage import PathLike, Place
+from gaedist.storage import PathLike
 
 History = Any
 """One user's, as ``{item: rating}`` or a list of items; or a table or file, as for ``gaedist.recommend``."""
@@ -91,7 +91,7 @@ class Recommender:
             raise UserError("Say whom to recommend to: give a user, a history, or both.")
         users = None if user is None else as_ids(user, served.graph.users, "users")
         with self._turn():
-            if _is_table(history) or (users is not None and len(users) > 1):
+            if is_table(history) or (users is not None and len(users) > 1):
                 graph = self._graph_with(history, users)
                 users = graph.askers if users is None and isinstance(graph, WithHistory) else users
                 return pa.Table.from_batches([served.lists_of(users, listing, graph)[0]])
@@ -114,7 +114,7 @@ class Recommender:
         served, items, listing = self._served, as_ids([item], self._items, "items"), listing_of(n, by)
         users = None if user is None else as_ids([user], served.graph.users, "users")
         with self._turn():
-            if users is not None and (history is None or _is_table(history)):
+            if users is not None and (history is None or is_table(history)):
                 seen = served.edges_of(users, self._graph_with(history, users))
             else:
                 seen = self._edges_of(users, history)
@@ -141,7 +141,7 @@ class Recommender:
         return stored.overlaid(recent) if stored else recent
 
     def _graph_with(self, history: History, users: pa.Array | None) -> Graph:
-        if history is None or _is_table(history):
+        if history is None or is_table(history):
             return self._served.with_history(read_history(history, ReadOptions(), self._served.graph))
         if users is None or len(users) != 1:
             raise UserError("This history is one user's. For several, give a table with a column of users.")
@@ -151,12 +151,8 @@ class Recommender:
         return self._served.with_history(pa.table(columns | values))
 
 
-def _is_table(history: History) -> bool:
-    return isinstance(history, str | os.PathLike | Place) or hasattr(history, "columns")
-
-
 def _one_history(history: History) -> tuple[list[str], np.ndarray | None]:
-    if history is None or _is_table(history):
+    if history is None or is_table(history):
         raise UserError("Name the user to whom this refers.")
     if not isinstance(history, Mapping):
         return list(map(as_text, history)), None

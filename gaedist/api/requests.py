@@ -99,6 +99,11 @@ def as_ids(values: Id | Iterable[Id], nodes: IdMap, what: str) -> pa.Array:
     return texts.cast(nodes.type) if are_numbers(texts) else texts
 
 
+def is_table(given: Any) -> bool:
+    """Whether it is a file or a frame, and not the ids themselves."""
+    return isinstance(given, str | os.PathLike | Place) or hasattr(given, "columns")
+
+
 def files_among(*arguments: Any) -> list[Place]:
     """So that no output replaces them."""
     return [place(each) for each in arguments if isinstance(each, str | os.PathLike | Place)]
@@ -109,8 +114,7 @@ def _item_ids(items: Items) -> pa.Array | None:
         return None
     if isinstance(items, pa.Array | pa.ChunkedArray):
         items = items.to_pylist()
-    is_table = hasattr(items, "columns") or isinstance(items, str | os.PathLike | Place)
-    if not is_table:
+    if not is_table(items):
         return pa.array(map(as_text, items), pa.string())
     with scratch_folder() as scratch:
         return read_ids(items, scratch)

@@ -161,7 +161,7 @@ def subject_of(
     opened = Run.open(place(run)).to_serve(model)
     return Subject(
         opened,
-        read_history(history, reading or ReadOptions(), opened.graph()),
+        None if history is None else read_history(history, reading or ReadOptions(), opened.graph()),
         read_new_items(new_items, opened),
     )
 

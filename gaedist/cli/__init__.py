@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
-from gaedist.cli.commands import app
+from gaedist.cli import commands, serving  # noqa: F401 (they join the app)
+from gaedist.cli.app import app
 from gaedist.errors import GateError, UserError
 
 USER_ERROR, INTERRUPTED = 2, 130

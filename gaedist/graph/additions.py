@@ -131,7 +131,7 @@ def recent_edges(graph: Graph, users: np.ndarray, items: np.ndarray, numbers: np
 def _refuse_other_scale(graph: Graph, ratings: np.ndarray) -> None:
     assert graph.scale
     low, high = graph.scale.lowest, graph.scale.highest
-    if not (is_near := np.abs(ratings - (low + high) / 2) <= high - low).all():
+    if not (is_near := np.abs(ratings - graph.scale.neutral) <= high - low).all():
         raise UserError(
             f"The history has the rating {ratings[is_near.argmin()]:g}, but the run's ratings lie between "
             f"{low:g} and {high:g}. Use the same scale."

@@ -1,7 +1,7 @@
 """A run's heads on a worker, and the answers that they give, with raw ids."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -43,13 +43,13 @@ class Served:
     def __init__(self, run: Run, group: Group, new_items: NewItems | None = None) -> None:
         self.run, self.group = run, group
         self.graph = WithNewItems(run.graph(), new_items) if new_items else run.graph()
+        self._tasks = run.model.tasks(self.graph)
+        self._head = cache(partial(run.head, graph=self.graph, group=group))
         self._listers: dict[By, Lister] = {}
 
     @cached_property
     def heads(self) -> Heads:
-        return {
-            task: self.run.head(task, self.graph, self.group) for task in self.run.model.tasks(self.graph)
-        }
+        return {task: self._head(task) for task in self._tasks}
 
     @cached_property
     def popularity(self) -> Head:
@@ -86,7 +86,7 @@ class Served:
 
     def predictions(self, table: pa.Table, graph: Graph) -> tuple[pa.Table, dict[str, int]]:
         """The pairs with their predictions, and how many ids are unknown."""
-        pairs, head = Pairs(table, graph, self.group), next(iter(self.heads.values()))
+        pairs, head = Pairs(table, graph, self.group), self._head(self._tasks[0])
         scores = [torch.zeros(0, device=self.group.device)]
         with progress.bar("Predicting", len(pairs.positions), "pairs", shown=self.group.leads) as bar:
             for question in pairs.questions(hide=False):
@@ -174,7 +174,7 @@ class Served:
 
     @cached_property
     def _alike(self) -> Lister:
-        head = self.heads[listing_task(self.heads)]
+        head = self._head(listing_task(self._tasks))
         if not head.items.k:
             raise UserError(f"A {self.run.model.name} model does not relate items to each other. Use resgae.")
         return Lister(Alike(head) if head.has_factors else Order(head, None), None)

@@ -12,6 +12,7 @@ from gaedist import progress
 from gaedist.models.embedding import Embedding, Layout
 from gaedist.models.heads import Passes, SolvedHead, Task
 from gaedist.ops import Edges, kernels, pool
+from gaedist.parallel.group import sizes_of
 from gaedist.sampling import Bipartite, runs_of
 
 Sparse: TypeAlias = Any  # a SciPy CSR array
@@ -71,7 +72,7 @@ class Ease(ItemToItem):
         table = self.items.table
         for run, own, theirs in self._shared_users(self._bipartite()):
             table.values[run, :-1] = torch.from_numpy((_pattern(own) @ _pattern(theirs)).toarray())
-        gram = table.group.to_all(table.values, np.diff(table.bounds).tolist())
+        gram = table.group.to_all(table.values, sizes_of(table.bounds))
         gram.diagonal().add_(self.ridge)
         inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
         torch.div(inverse[table.owned.start : table.owned.stop], -inverse.diagonal(), out=table.values)
