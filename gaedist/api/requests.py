@@ -105,8 +105,9 @@ def is_table(given: Any) -> bool:
 
 
 def files_among(*arguments: Any) -> list[Place]:
-    """So that no output replaces them."""
-    return [place(each) for each in arguments if isinstance(each, str | os.PathLike | Place)]
+    """The paths of files and folders, so that no output replaces what they hold."""
+    parts = (part for each in arguments for part in (each if isinstance(each, list | tuple) else [each]))
+    return [place(part) for part in parts if isinstance(part, str | os.PathLike | Place)]
 
 
 def _item_ids(items: Items) -> pa.Array | None:

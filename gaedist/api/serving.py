@@ -4,6 +4,7 @@ Their ``model`` is for a run that was trained with ``file.py:Class``, and names 
 ``history`` holds users' ratings that the run has not seen, and ``new_items`` the features of such items.
 """
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, Unpack
@@ -16,6 +17,7 @@ from gaedist.api.requests import (
     Items,
     as_ids,
     files_among,
+    is_table,
     listing_of,
     only_pairs,
     order_named,
@@ -88,7 +90,13 @@ def recommend(
     subject = subject_of(run, model, history, new_items, reading_of(options))
     users = all if user is None else as_ids(user, subject.run.graph().users, "users")
     work = partial(jobs.recommend_items, subject, users, listing)
-    return _answer(work, [subject.run.data], files_among(history, new_items, allow, deny), out, resources)
+    return _answer(
+        work,
+        [subject.run.data],
+        files_among(history, new_items, *filter(is_table, (allow, deny))),
+        out,
+        resources,
+    )
 
 
 def similar(
@@ -106,7 +114,13 @@ def similar(
     """Give ``to, rank, item, score`` for the ``n`` items that are most like each of the given ones."""
     listing, subject = listing_of(n, None, allow, deny), subject_of(run, model, None, new_items)
     work = partial(jobs.similar_items, subject, as_ids(item, subject.run.graph().items, "items"), listing)
-    return _answer(work, [subject.run.data], files_among(new_items, allow, deny), out, compute_of(compute))
+    return _answer(
+        work,
+        [subject.run.data],
+        files_among(new_items, *filter(is_table, (allow, deny))),
+        out,
+        compute_of(compute),
+    )
 
 
 def explain(
@@ -176,7 +190,8 @@ def _answer(
     file = None if out is None else place(out)
     if file:
         check_output(file)
-        if file in [*workers_read, *was_read]:
+        is_inside = file.is_file() and any(str(file).startswith(f"{each}{os.sep}") for each in was_read)
+        if is_inside or file in [*workers_read, *was_read]:
             raise UserError(f"{file} is an input too, and would be lost. Choose another --out.")
     with runner_for(resources, workers_read, file and file.parent) as runner:
         table, counts = runner.gang(partial(work, file))

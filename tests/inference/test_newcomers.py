@@ -138,3 +138,11 @@ def test_loading_needs_neither_ray_nor_pickle(run, monkeypatch):
     assert {file.suffix for file in run.rglob("*") if file.is_file() and "tfevents" not in file.name} <= {
         *("", ".json", ".yaml", ".html", ".arrow", ".parquet", ".safetensors")
     }
+
+
+def test_a_history_is_never_overwritten(run, known, tmp_path):
+    known[:50].to_csv(file := tmp_path / "today.csv", index=False)
+
+    for history in (file, [file], tmp_path):
+        with pytest.raises(gaedist.UserError, match="is an input too"):
+            gaedist.recommend(run, history=history, out=file)
