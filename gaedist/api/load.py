@@ -29,7 +29,7 @@ from gaedist.graph.additions import WithHistory, recent_edges
 from gaedist.graph.ids import HeldIds
 from gaedist.inference.lists import SAMPLE_USERS
 from gaedist.inference.orders import orders_of
-from gaedist.inference.served import Listing, Served
+from gaedist.inference.served import UNKNOWN_HISTORY, Listing, Served
 from gaedist.ingest import Data, ReadOptions, read_rows
 from gaedist.ops import Edges
 from gaedist.parallel.group import Group
@@ -44,7 +44,7 @@ def load(
 ) -> "Recommender":
     """Open a finished run for many calls. It needs no Ray."""
     subject = subject_of(run, model, None, new_items)
-    return Recommender(Served(subject.run, Group.alone(gpu), subject.new_items))
+    return Recommender(subject.open(Group.alone(gpu))[0])
 
 
 class Recommender:
@@ -86,7 +86,7 @@ class Recommender:
         include_seen: bool = False,
     ) -> pa.Table:
         """With one user's ``history`` and no ``user``, the result has no column ``user``."""
-        served, listing = self._served, listing_of(n, by, allow, deny, include_seen)
+        served, listing = self._served, listing_of(self._items, n, by, allow, deny, include_seen)
         if user is None and history is None:
             raise UserError("Say whom to recommend to: give a user, a history, or both.")
         users = None if user is None else as_ids(user, served.graph.users, "users")
@@ -103,7 +103,7 @@ class Recommender:
     def similar(
         self, item: Id | Iterable[Id], *, n: int = 20, allow: Items = None, deny: Items = None
     ) -> pa.Table:
-        items, listing = as_ids(item, self._items, "items"), listing_of(n, None, allow, deny)
+        items, listing = as_ids(item, self._items, "items"), listing_of(self._items, n, None, allow, deny)
         with self._turn():
             return pa.Table.from_batches([self._served.similar(items, listing)])
 
@@ -111,7 +111,7 @@ class Recommender:
         self, user: Id | None, item: Id, *, history: History = None, n: int = 10, by: str | None = None
     ) -> pa.Table:
         """With one user's ``history``, ``user`` may be None."""
-        served, items, listing = self._served, as_ids([item], self._items, "items"), listing_of(n, by)
+        served, items, listing = self._served, as_ids([item], self._items, "items"), listing_of(self._items, n, by)
         users = None if user is None else as_ids([user], served.graph.users, "users")
         with self._turn():
             if users is not None and (history is None or is_table(history)):
@@ -136,6 +136,8 @@ class Recommender:
         self._served.need_history("a history")
         texts, numbers = _one_history(history)
         items = np.fromiter(map(self._items.row_of.get, texts, repeat(self._items.count)), np.int64)
+        if len(items) and items.min() >= self._items.count:
+            raise UserError(UNKNOWN_HISTORY)
         _, offsets, *edges = recent_edges(graph, np.zeros_like(items), items, numbers)
         recent = Edges(*(each.to(device) for each in (torch.from_numpy(row), offsets[:2], *edges)))
         return stored.overlaid(recent) if stored else recent
@@ -155,11 +157,15 @@ def _one_history(history: History) -> tuple[list[str], np.ndarray | None]:
     if history is None or is_table(history):
         raise UserError("Name the user to whom this refers.")
     if not isinstance(history, Mapping):
-        return list(map(as_text, history)), None
+        return _as_texts(history), None
     try:
         numbers = np.array(list(history.values()), np.float64)
     except (TypeError, ValueError):
         numbers = np.array([np.nan])
     if not np.isfinite(numbers).all():
         raise UserError("A history is {item: number}, but one of these values is no number.")
-    return list(map(as_text, history)), numbers
+    return _as_texts(history), numbers
+
+
+def _as_texts(ids: Iterable[Id]) -> list[str]:
+    return [str(each) if type(each) is int else as_text(each) for each in ids]

@@ -15,6 +15,7 @@ from gaedist.graph.ids import are_numbers
 from gaedist.inference.orders import ORDERS, By
 from gaedist.inference.served import Listing
 from gaedist.ingest import Data, ReadOptions, Source, open_sources, read_rows
+from gaedist.ingest.files import matches
 from gaedist.ingest.side import encode_later, read_ids
 from gaedist.runs import Run
 from gaedist.storage import Place, place
@@ -71,11 +72,11 @@ def read_new_items(data: Any, run: Run) -> NewItems | None:
 
 
 def listing_of(
-    n: int, by: str | None, allow: Items = None, deny: Items = None, include_seen: bool = False
+    items: IdMap, n: int, by: str | None, allow: Items = None, deny: Items = None, include_seen: bool = False
 ) -> Listing:
     if not 1 <= n <= LONGEST_LIST:
         raise UserError(f"-n must lie between 1 and {LONGEST_LIST:,}, but is {n}.")
-    return Listing(n, order_named(by), _item_ids(allow), _item_ids(deny), include_seen)
+    return Listing(n, order_named(by), _item_ids(allow, items), _item_ids(deny, items), include_seen)
 
 
 def order_named(by: str | None) -> By | None:
@@ -85,8 +86,6 @@ def order_named(by: str | None) -> By | None:
 
 
 def as_text(value: Id) -> str:
-    if type(value) is int:
-        return str(value)
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
@@ -107,10 +106,11 @@ def is_table(given: Any) -> bool:
 def files_among(*arguments: Any) -> list[Place]:
     """The paths of files and folders, so that no output replaces what they hold."""
     parts = (part for each in arguments for part in (each if isinstance(each, list | tuple) else [each]))
-    return [place(part) for part in parts if isinstance(part, str | os.PathLike | Place)]
+    paths = (place(part) for part in parts if isinstance(part, str | os.PathLike | Place))
+    return [match for path in paths for match in matches(path)]
 
 
-def _item_ids(items: Items) -> pa.Array | None:
+def _item_ids(items: Items, known: IdMap) -> pa.Array | None:
     if items is None:
         return None
     if isinstance(items, pa.Array | pa.ChunkedArray):
@@ -118,4 +118,4 @@ def _item_ids(items: Items) -> pa.Array | None:
     if not is_table(items):
         return pa.array(map(as_text, items), pa.string())
     with scratch_folder() as scratch:
-        return read_ids(items, scratch)
+        return read_ids(items, scratch, known)

@@ -86,9 +86,10 @@ def recommend(
     """
     if (all and user is not None) or (not all and user is None and history is None):
         raise UserError("Say whom to recommend to: give either --user ID or --all, or --history FILE.")
-    resources, listing = resources_of(options, ScoringOptions), listing_of(n, by, allow, deny, include_seen)
+    resources = resources_of(options, ScoringOptions)
     subject = subject_of(run, model, history, new_items, reading_of(options))
-    users = all if user is None else as_ids(user, subject.run.graph().users, "users")
+    listing = listing_of((graph := subject.graph()).items, n, by, allow, deny, include_seen)
+    users = all if user is None else as_ids(user, graph.users, "users")
     work = partial(jobs.recommend_items, subject, users, listing)
     return _answer(
         work,
@@ -112,8 +113,8 @@ def similar(
     **compute: Unpack[ComputeOptions],
 ) -> Result:
     """Give ``to, rank, item, score`` for the ``n`` items that are most like each of the given ones."""
-    listing, subject = listing_of(n, None, allow, deny), subject_of(run, model, None, new_items)
-    work = partial(jobs.similar_items, subject, as_ids(item, subject.run.graph().items, "items"), listing)
+    items = (subject := subject_of(run, model, None, new_items)).graph().items
+    work = partial(jobs.similar_items, subject, as_ids(item, items, "items"), listing_of(items, n, None, allow, deny))
     return _answer(
         work,
         [subject.run.data],
@@ -140,9 +141,9 @@ def explain(
 
     A contribution is how far the score would fall without that rating.
     """
-    resources, listing = resources_of(options, ScoringOptions), listing_of(n, by)
+    resources = resources_of(options, ScoringOptions)
     subject = subject_of(run, model, history, new_items, reading_of(options))
-    graph = subject.run.graph()
+    listing = listing_of((graph := subject.graph()).items, n, by)
     pair = as_ids([user], graph.users, "users"), as_ids([item], graph.items, "items")
     work = partial(jobs.explain_score, subject, *pair, listing)
     return _answer(work, [subject.run.data], files_among(history, new_items), out, resources)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -114,7 +115,7 @@ class Evaluator:
     def _of_ratings(self, head: Head, questions: Iterable[Question]) -> Report:
         scale = self.graph.scale
         assert scale
-        card = RatingCard(self.group, self._item_degrees())
+        card = RatingCard(self.group, self._item_degrees)
         for question in questions:
             ratings = question.asked.values.double() * scale.deviation + scale.mean
             card.add(question, predict(head, question, self.graph) - ratings)
@@ -123,7 +124,7 @@ class Evaluator:
     def _of_lists(self, order: Order, questions: Iterable[Question]) -> Report:
         """Over all unseen items."""
         criteria, lister = self.criteria or Criteria(), Lister(order, self.baselines["ranking"])
-        card = ListCard(criteria.cutoffs, self.group, self._item_degrees())
+        card = ListCard(criteria.cutoffs, self.group, self._item_degrees)
         length = min(max(criteria.cutoffs), self.graph.items.count)
         for seen, asked in questions:
             if criteria.relevant is not None and self.graph.scale:
@@ -131,6 +132,7 @@ class Evaluator:
             card.add(Question(seen, asked), lister(seen, length, criteria.include_seen)[1])
         return {name: value for name, value in card.report().items() if self.criteria or name in TASK_OF}
 
+    @cached_property
     def _item_degrees(self) -> Tensor | None:
         return item_degrees_of(self.graph, self.group) if self.criteria else None
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gaedist.errors import UserError
 from gaedist.graph import Graph
-from gaedist.graph.additions import NewItems, WithHistory
+from gaedist.graph.additions import NewItems, WithHistory, WithNewItems
 from gaedist.inference.evaluation import Criteria, Evaluator
 from gaedist.inference.orders import By
 from gaedist.inference.questions import Pairs, Validation
@@ -32,8 +32,11 @@ class Subject(NamedTuple):
     history: pa.Table | None = None
     new_items: NewItems | None = None
 
+    def graph(self) -> Graph:
+        return WithNewItems(self.run.graph(), self.new_items) if self.new_items else self.run.graph()
+
     def open(self, group: Group) -> tuple[Served, Graph]:
-        served = Served(self.run, group, self.new_items)
+        served = Served(self.run, self.graph(), group)
         return served, served.with_history(self.history)
 
 

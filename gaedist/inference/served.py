@@ -12,19 +12,20 @@ from torch import Tensor
 from gaedist import progress
 from gaedist.errors import UserError
 from gaedist.graph import Graph
-from gaedist.graph.additions import NewItems, WithHistory, WithNewItems
+from gaedist.graph.additions import WithHistory
 from gaedist.inference.evaluation import listing_task, predict
 from gaedist.inference.explanations import contributions
 from gaedist.inference.lists import Lister
 from gaedist.inference.orders import Alike, By, Heads, Order, order_by, orders_of
 from gaedist.inference.questions import Pairs
-from gaedist.models import Head
+from gaedist.models import Head, Task
 from gaedist.ops import Edges
 from gaedist.parallel.group import Group
 from gaedist.runs import Run
 from gaedist.sampling import own_users, sweep
 
 Columns = dict[str, np.ndarray]
+UNKNOWN_HISTORY = "The run knows none of the history's items. Check their ids."
 
 
 class Listing(NamedTuple):
@@ -40,9 +41,8 @@ class Listing(NamedTuple):
 class Served:
     """All workers must call the same methods together. Results are whole on the first."""
 
-    def __init__(self, run: Run, group: Group, new_items: NewItems | None = None) -> None:
-        self.run, self.group = run, group
-        self.graph = WithNewItems(run.graph(), new_items) if new_items else run.graph()
+    def __init__(self, run: Run, graph: Graph, group: Group) -> None:
+        self.run, self.graph, self.group = run, graph, group
         self._tasks = run.model.tasks(self.graph)
         self._head = cache(partial(run.head, graph=self.graph, group=group))
         self._listers: dict[By, Lister] = {}
@@ -61,7 +61,7 @@ class Served:
         self.need_history("a history")
         graph = WithHistory(self.graph, history)
         if graph.unknown_items == len(history):
-            raise UserError("The run knows none of the history's items. Check its item column.")
+            raise UserError(UNKNOWN_HISTORY)
         if graph.unknown_items and self.group.leads:
             progress.say(f"{graph.unknown_items:,} rows of the history have unknown items, and are left out.")
         return graph
@@ -76,7 +76,9 @@ class Served:
     def lister(self, listing: Listing) -> Lister:
         by = listing.by or orders_of(self.heads)[0]
         if by not in self._listers:
-            self._listers[by] = Lister(order_by(by, self.heads, self.graph.scale), self.popularity)
+            task: Task = "rating" if by == "rating" else "ranking"
+            heads = {task: self._head(task)} if by != "liked" and task in self._tasks else self.heads
+            self._listers[by] = Lister(order_by(by, heads, self.graph.scale), self.popularity)
         allowed = self._allowed(listing)
         return (
             self._listers[by]

@@ -41,7 +41,7 @@ def files_at(path: Place, scratch: Place, since: int | None) -> list[Place]:
         say_unused(path, [file.name for file in files if file.name not in names])
     else:
         tables = [
-            file for match in _matches(path) for file in ([match] if match.is_file() else _walk(match, since))
+            file for match in matches(path) for file in ([match] if match.is_file() else _walk(match, since))
         ]
     tables = list(dict.fromkeys(tables))  # `**` meets a file once for each folder above it
     if not tables:
@@ -65,11 +65,11 @@ def _walk(folder: Place, since: int | None) -> Iterator[Place]:
         yield from [child] if is_file else _walk(child, since)
 
 
-def _matches(pattern: Place) -> list[Place]:
+def matches(pattern: Place) -> list[Place]:
     """``*``, ``?`` and ``[]`` work within a name, and ``**`` stands for any depth of folders."""
     if not re.search(r"[*?[]", str(pattern)) or pattern.is_file() or pattern.children():
         return [pattern]
-    folders = _matches(pattern.parent)
+    folders = matches(pattern.parent)
     if pattern.name == "**":
         return [below for folder in folders for below in _folders_from(folder)]
     return [

@@ -99,8 +99,9 @@ class Embedding(nn.Module):
         if self._is_served_as_stored():
             return self.table
         if self._served is None or self._served[0] != self.table.version:
-            table = Table(self.table.count, self.table.width, self.table.group, self.table.replicated)
             with torch.no_grad():
+                width = self._served_rows(slice(0, 0)).shape[1]
+                table = Table(self.table.count, width, self.table.group, self.table.replicated)
                 for block in table.group.in_step(table.owned_blocks(), slice(0, 0)):
                     table.values[block] = self._served_rows(block)
             self._served = self.table.version, table

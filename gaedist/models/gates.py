@@ -7,7 +7,6 @@ from torch import Tensor
 
 from gaedist.models.embedding import Embedding, Layout, Prior
 from gaedist.ops import Key, kernels
-from gaedist.parallel.table import Table
 from gaedist.sampling import Side
 
 TEMPERATURE = 2 / 3
@@ -41,21 +40,11 @@ class GatedEmbedding(Embedding):
         self.parts, self._gate_cost = parts, cost * part_width
         self._first_logit = math.log((1 - dropout) / dropout) if dropout else math.inf
         self._free[self.k :] = 0  # the prior leaves the logits alone
-        self._gated: tuple[int, Table] | None = None
 
     @property
     def logits(self) -> Tensor:
         """Of this owner's rows: (rows, parts)."""
         return self.table.values[:, self.k :]
-
-    @property
-    def served(self) -> Table:
-        table = self.table
-        if self._gated is None or self._gated[0] != table.version:
-            self._gated = table.version, Table(table.count, self.k, table.group, table.replicated)
-            for block in table.owned_blocks():
-                self._gated[1].values[block] = self._through_gates(table.values[block], temperature=1)
-        return self._gated[1]
 
     def initialise(self, key: Key) -> None:
         super().initialise(key)
@@ -68,6 +57,12 @@ class GatedEmbedding(Embedding):
     def prepare(self, rate: float | Tensor, share: float, error: Tensor) -> None:
         super().prepare(rate, share, error)
         self._step_cost = self._gate_cost * share / 2  # the loop halves the loss
+
+    def _is_served_as_stored(self) -> bool:
+        return False
+
+    def _served_rows(self, block: slice) -> Tensor:
+        return self._through_gates(self.table.values[block], temperature=1)
 
     def _through_gates(self, rows: Tensor, temperature: float) -> Tensor:
         weights, logits = rows.split([self.k, self.parts], 1)

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from gaedist.ops.random import SPAN, Key
 
+FEW_EDGES = 4096  # for which launching a kernel takes longer than its work
+
 
 class Edges(NamedTuple):
     """Edges grouped by source (CSR). Within a source, targets ascend."""
@@ -58,6 +60,10 @@ class Edges(NamedTuple):
         """``hidden`` is a mask over the edges, of one byte each."""
         from gaedist.ops.backends import kernels  # which import this module
 
+        if len(self.targets) <= FEW_EDGES and hidden.is_cpu:
+            kept = (hidden == 0).nonzero()[:, 0]
+            columns = (each.index_select(0, kept) for each in self[2:])
+            return Edges(self.sources, torch.searchsorted(kept, self.offsets), *columns)
         everything = self.offsets.new_full((len(self.sources), 2), SPAN)
         return kernels(hidden).divide(self, hidden.view(torch.uint8), everything, Key(0))[0]
 

@@ -77,6 +77,16 @@ def test_a_deny_list_of_words_without_a_header_loses_none(known, tmp_path):
         assert set(items_of(lists)) == set(words) - {first, "péar"}
 
 
+def test_an_id_with_a_separator_in_it_names_no_other_item(known, tmp_path):
+    ids = np.array(["sku", "sku|red", "a", "b", "c", "d"])
+    gaedist.train(known.assign(item=ids[known["item"] % 6]), tmp_path / "run", model="popularity")
+    (tmp_path / "allow.txt").write_text("a\nb\nsku|red\nc\nd; on sale\n")
+
+    lists = gaedist.recommend(tmp_path / "run", "new", allow=tmp_path / "allow.txt")
+
+    assert set(items_of(lists)) == set(ids[1:])
+
+
 def test_seen_items_can_be_listed_again(run, known):
     own = set(known.loc[known["user"] == 5, "item"])
 

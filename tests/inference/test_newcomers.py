@@ -143,6 +143,11 @@ def test_loading_needs_neither_ray_nor_pickle(run, monkeypatch):
 def test_a_history_is_never_overwritten(run, known, tmp_path):
     known[:50].to_csv(file := tmp_path / "today.csv", index=False)
 
-    for history in (file, [file], tmp_path):
+    for history in (file, [file], tmp_path, tmp_path / "to*.csv"):
         with pytest.raises(gaedist.UserError, match="is an input too"):
             gaedist.recommend(run, history=history, out=file)
+
+
+def test_a_loaded_run_refuses_a_history_of_unknown_items(run):
+    with pytest.raises(gaedist.UserError, match="none of the history's items"):
+        gaedist.load(run).recommend(history={"x": 5})

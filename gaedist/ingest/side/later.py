@@ -14,6 +14,7 @@ import scipy
 from gaedist.errors import UserError
 from gaedist.ingest.columns import role_of, simplify
 from gaedist.ingest.discovery import open_tables
+from gaedist.ingest.side.alignment import Nodes
 from gaedist.ingest.side.encoding import Encoder, Fit, Sparse, as_it_is
 from gaedist.ingest.side.files import TEXT, as_text, open_files, read_columns
 from gaedist.ingest.side.kinds import Field, block_of, field_of
@@ -24,7 +25,7 @@ from gaedist.storage import Place
 StoredField = tuple[str, Any, int, int]  # name, kind, first and last column
 
 
-def read_ids(data: Any, scratch: Place) -> pa.Array:
+def read_ids(data: Any, scratch: Place, known: Nodes) -> pa.Array:
     """The item ids in a table, a column or a row. A header is among them, in case it is the first id."""
     parts = []
     for table in open_tables(data, scratch, may_be_list=True):
@@ -34,8 +35,10 @@ def read_ids(data: Any, scratch: Place) -> pa.Array:
             )
         if table.width == 1:
             (lines,), _ = read_columns(table, 0, [], 0, False)
-            first_cells = pc.replace_substring_regex(lines, r"\s*[,;|].*", "")  # a few lines may have remarks
-            parts += [lines, first_cells, pa.array(table.names or [], TEXT)]
+            if table.types is None:  # a few lines of a text file may have remarks
+                is_id = known.rows(pa.chunked_array([lines])) < known.count
+                lines = pc.if_else(is_id, lines, pc.replace_substring_regex(lines, r"\s*[,;|].*", ""))
+            parts += [lines, pa.array(table.names or [], TEXT)]
         elif len(table.preview) == 1 and not table.names:
             parts.append(pa.array(table.preview[0], TEXT))
         else:
