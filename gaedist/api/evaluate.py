@@ -14,7 +14,7 @@ from gaedist.config import suggest
 from gaedist.errors import GateError, UserError
 from gaedist.inference.evaluation import Criteria
 from gaedist.inference.jobs import Subject, evaluate_runs
-from gaedist.inference.metrics import CUTOFF, ERRORS, LIST_METRICS
+from gaedist.inference.metrics import CUTOFF, ERRORS, LINK_METRICS, LIST_METRICS
 from gaedist.ingest import Data, ReadOptions
 from gaedist.parallel.runner import Compute
 from gaedist.runs import Run
@@ -104,8 +104,8 @@ def _bounds(given: Bounds, option: str) -> dict[str, float]:
     bounds, at_a_cutoff = {}, (*LIST_METRICS, "coverage", "popularity_bias")
     for metric, value in (given or {}).items():
         name, at, cutoff = metric.lower().partition("@")
-        if not (name in at_a_cutoff and cutoff.isdecimal() if at else name in ERRORS):
-            known = [*ERRORS, *(f"{each}@{CUTOFF}" for each in at_a_cutoff)]
+        if not (name in at_a_cutoff and cutoff.isdecimal() if at else name in ERRORS + LINK_METRICS):
+            known = [*ERRORS, *LINK_METRICS, *(f"{each}@{CUTOFF}" for each in at_a_cutoff)]
             raise UserError(f"{option} names no metric with '{metric}'. {suggest(metric.lower(), known)}")
         try:
             bounds[name + at + cutoff.lstrip("0")] = float(value)

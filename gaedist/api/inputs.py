@@ -9,7 +9,7 @@ from gaedist import progress
 from gaedist.api.options import NO_FILE, FileOptions, GraphOptions, SideFiles, given, reading_of, spelt
 from gaedist.errors import UserError
 from gaedist.graph import Part, Recipe, Split, SplitSettings, build
-from gaedist.graph.format import test_file
+from gaedist.graph.format import Links, test_file
 from gaedist.ingest import Data, ReadOptions, Source, open_sources, read_rows, unpack, write_table
 from gaedist.ingest.hetero import is_hetero_data, tables_of
 from gaedist.ingest.side import SideData, SideOptions, open_side
@@ -50,7 +50,9 @@ class Inputs:
         for each in sources.values():
             more = f" and {len(each) - 1} more" if each[1:] else ""
             progress.say(f"Reading {each[0].label}{more}: {each[0].description}")
-        side_data = open_side(scratch, side, reading.skip_bad_rows, **given(files, SideFiles))
+        links = sources[Split.TRAIN][0].links if data is not None else None
+        side_files = _for_nodes(given(files, SideFiles), given(options, SideFiles), bool(links))
+        side_data = open_side(scratch, side, reading.skip_bad_rows, **side_files)
         inputs = cls(sources, reading, side_data, split, options.get("partitions"), scratch)
         if data is not None:
             inputs._refuse_contradictions()
@@ -62,12 +64,17 @@ class Inputs:
         files = (file for each in chain(*self.sources.values()) for file in each.files)
         return [file for file in files if file.parent != self.scratch] + self.side.files
 
+    @property
+    def links(self) -> Links | None:
+        return self.sources[Split.TRAIN][0].links if Split.TRAIN in self.sources else None
+
     def identity(self) -> dict[str, Any]:
         """What was read from which content. A file may move or be renamed."""
         with ThreadPoolExecutor(8) as pool:  # checksums leave the GIL to other threads
             sources = {split: pool.map(Source.identity, each) for split, each in self.sources.items()}
             files = {_NAMES[split]: [*chain(*each)] for split, each in sources.items()}
         options = self.reading.model_dump(exclude_defaults=True, exclude={"columns"})  # the files name theirs
+        options |= {"links": self.links} if self.links else {}
         return files | {spelt(name): value for name, value in options.items()} | self.side.identity()
 
     def build(self, folder: Place, runner: Runner) -> None:
@@ -87,6 +94,7 @@ class Inputs:
             side=self.side,
             split=self.split,
             partitions=self.partitions,
+            links=self.links,
         )
         if not recipe.test_takes_ratings:
             self.keep_test_rows(folder)
@@ -104,6 +112,7 @@ class Inputs:
             "weight": not has_ratings and any(each.has_weights for each in training),
             "time": all(each.has_times for each in training),
             "text": any(each.has_text for each in training),
+            "type": any(each.has_types for each in training),
         }
         return [name for name in is_kept if is_kept[name]]
 
@@ -115,6 +124,23 @@ class Inputs:
             )
         if valid and "rating" in self._columns() and not valid[0].has_ratings:
             raise UserError(f"The training data has ratings, but {valid[0].label} has none. Add them.")
+        if len({each.links for each in self.sources[Split.TRAIN]}) > 1:
+            raise UserError(
+                "Only some of the files name a source and a target. Add --links, or --links none."
+            )
+        if self.links == "undirected" and split.method not in (None, "random", "time"):
+            raise UserError(
+                f"--split {split.method} would hold out a link at only one of its ends. "
+                "Choose random or time, or add --links directed."
+            )
+        if (
+            self.links
+            and split.fewest_edges
+            and (self.links == "directed" or split.user_core or split.item_core)
+        ):
+            raise UserError(
+                "Of graphs with one kind of node, only undirected ones have a core: set split.core."
+            )
         if split.test_share and Split.TEST in self.sources:
             raise UserError("--test and split.test_share each make a test set. Give only one of them.")
         if split.method and valid and not split.test_share:
@@ -128,6 +154,23 @@ class Inputs:
                 f"--split {split.method} needs times, but {timeless.label} has none. "
                 "Name their column with --columns time=NAME, or choose another --split."
             )
+
+
+def _for_nodes(files: dict[str, Any], named: dict[str, Any], are_links: bool) -> dict[str, Any]:
+    """Where there is one kind of node, its side data is the items'. ``named`` is what the user asked for."""
+    if not are_links:
+        if "node_features" in files:
+            raise UserError("--node-features is for one kind of node. Add --links, or use --item-features.")
+        return files
+    if refused := [spelt(name) for name in named if name.startswith("user") and name in files]:
+        raise UserError(
+            f"These links join one kind of node, so {refused[0]} has no use. Use --node-features."
+        )
+    if "node_features" in files and "item_features" in files.keys() & named:
+        raise UserError("--node-features and --item-features are the same here. Give only one.")
+    if "node_features" in named:
+        files["item_features"] = files.pop("node_features", None)
+    return {name: each for name, each in files.items() if name.startswith("item")}
 
 
 def _is_off(files: Any) -> bool:

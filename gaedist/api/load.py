@@ -111,7 +111,11 @@ class Recommender:
         self, user: Id | None, item: Id, *, history: History = None, n: int = 10, by: str | None = None
     ) -> pa.Table:
         """With one user's ``history``, ``user`` may be None."""
-        served, items, listing = self._served, as_ids([item], self._items, "items"), listing_of(self._items, n, by)
+        served, items, listing = (
+            self._served,
+            as_ids([item], self._items, "items"),
+            listing_of(self._items, n, by),
+        )
         users = None if user is None else as_ids([user], served.graph.users, "users")
         with self._turn():
             if users is not None and (history is None or is_table(history)):

@@ -17,6 +17,7 @@ class ReadingOptions(TypedDict, total=False):
     """The fields of ``ReadOptions``."""
 
     columns: Mapping[str, str] | None
+    links: str | None
     layout: str | None
     meaning: str | None
     event_weights: Mapping[str, float] | None
@@ -28,6 +29,7 @@ class ReadingOptions(TypedDict, total=False):
 class SideFiles(TypedDict, total=False):
     """Each is a path, a table or a matrix in memory, or a list of these."""
 
+    node_features: Any
     item_features: Any
     user_features: Any
     item_titles: Any

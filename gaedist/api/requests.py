@@ -60,6 +60,8 @@ def read_new_items(data: Any, run: Run) -> NewItems | None:
     if data is None:
         return None
     graph = run.graph()
+    if graph.is_one_set:
+        raise UserError("--new-items is for graphs of users and items. Add new nodes with 'train --from'.")
     if not (features := graph.features("items")) or not run.model.takes_new_items():
         raise UserError("--new-items needs a resgae run that was trained with --item-features.")
     if not (fits := graph.side.fits("items")):

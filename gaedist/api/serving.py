@@ -114,7 +114,9 @@ def similar(
 ) -> Result:
     """Give ``to, rank, item, score`` for the ``n`` items that are most like each of the given ones."""
     items = (subject := subject_of(run, model, None, new_items)).graph().items
-    work = partial(jobs.similar_items, subject, as_ids(item, items, "items"), listing_of(items, n, None, allow, deny))
+    work = partial(
+        jobs.similar_items, subject, as_ids(item, items, "items"), listing_of(items, n, None, allow, deny)
+    )
     return _answer(
         work,
         [subject.run.data],

@@ -53,10 +53,10 @@ class TrainingData:
     def refuse_changes(self, split: SplitSettings, *also_fixed: str) -> None:
         """A stored graph can only be given a test, which the reading options then describe."""
         options, stored = given(self._options, GraphOptions), Layers(self._stored_identity, ())
-        fixed = ["valid", "partitions", "since", *also_fixed, *SideFiles.__annotations__]
+        fixed = ["valid", "partitions", "since", "links", *also_fixed, *SideFiles.__annotations__]
         if "test" not in options:
             fixed += ReadingOptions.__annotations__
-        changed = [spelt(name) for name in fixed if name in options]
+        changed = [spelt(name) for name in dict.fromkeys(fixed) if name in options]
         changed += ["split.* settings"] * (split != stored.take("split", SplitSettings))
         changed += ["side.* settings"] * (self._side != stored.take("side", SideOptions))
         if changed:

@@ -97,7 +97,7 @@ def tune(
     Args:
         data: Ratings files or folders, or a stored graph.
         out: A folder for the trials, the report, and the winning run 'best'.
-        metric: rmse, mae, ndcg@20 or recall@20; by default rmse if there are ratings.
+        metric: rmse, mae, ndcg@20, recall@20, auc or ap; by default what the model stops on.
         trials: How many in all; 10 by default.
         minutes: How long to go on starting trials.
         model: A preset, or a PyG module as file.py:Class; resgae by default.

@@ -33,7 +33,7 @@ Set = Annotated[tuple[str, ...], Parameter(help="A setting as KEY=VALUE, such as
 class Reading:
     columns: str | None = None
     """Columns by name or position, as in user=uid,item=2,rating=stars. The other roles are count, event,
-    time and text. An empty name ignores one."""
+    time, text, and a link's source, target and type. An empty name ignores one."""
     layout: str | None = None
     """A published layout, or 'table' for none. By default the file's name and start tell."""
     meaning: Literal["ratings", "counts", "clicks"] | None = None
@@ -65,6 +65,8 @@ Splitting = Parameter(group="Splits")
 @Parameter(name="*", group="Reading")
 @dataclass(frozen=True)
 class Building(Reading):
+    links: Literal["undirected", "directed", "none"] | None = None
+    """Both ids name one kind of node. By default columns named source and target make undirected links."""
     valid: Annotated[str | None, Splitting] = None
     """Pairs to validate on. By default --split holds some out."""
     test: Annotated[str | None, Splitting] = None
@@ -78,6 +80,8 @@ class Building(Reading):
     """A table of numbers, categories, lists, text or vectors by item id, or a .npy file."""
     user_features: Files = None
     """The same for users."""
+    node_features: Files = None
+    """The same where there is one kind of node."""
     item_titles: Files = None
     """Titles to show beside item ids."""
     user_graph: Files = None

@@ -11,7 +11,7 @@ from rich.table import Table
 from gaedist.config import flatten
 
 Result = Mapping[str, Any]
-_ERRORS = "rmse", "mae"
+_PLAIN_METRICS = "rmse", "mae", "auc", "ap"
 BAR_WIDTH = 30
 
 
@@ -98,7 +98,9 @@ def _scores(title: str, model: str, metrics: Result) -> None:
 
 
 def _metrics_in(reports: Iterable[Result]) -> list[str]:
-    names = dict.fromkeys(name for report in reports for name in report if "@" in name or name in _ERRORS)
+    names = dict.fromkeys(
+        name for report in reports for name in report if "@" in name or name in _PLAIN_METRICS
+    )
     return sorted(names, key=lambda name: int(name.partition("@")[2] or 0))
 
 
@@ -166,5 +168,5 @@ def _spell(value: Any, whole: Callable[[int], str] = "{:,}".format) -> str:
         return f"{value:.4f}"
     if isinstance(value, int):
         return whole(value)
-    text = "" if value is None else str(value)
+    text = "" if value is None else ", ".join(map(str, value)) if isinstance(value, list) else str(value)
     return text if text.isprintable() else repr(text)

@@ -18,6 +18,7 @@ from gaedist.graph.core import find_core
 from gaedist.graph.format import (
     SLOTS,
     GraphInfo,
+    Links,
     NodeSet,
     RatingScale,
     Relation,
@@ -47,7 +48,7 @@ class Recipe:
 
     parts: Sequence[Part]
     columns: Sequence[str]
-    """The edge columns to keep: any of rating or weight, time and text."""
+    """The edge columns to keep: any of rating or weight, time, text and type."""
     integer_ids: dict[str, bool]
     """For ``user`` and ``item``, whether the files store numbers."""
     test_takes_ratings: bool
@@ -55,11 +56,13 @@ class Recipe:
     side: side_data.SideSource
     split: SplitSettings
     partitions: int | None
+    links: Links | None
+    """If both ids of a row name one kind of node."""
 
 
 def build(recipe: Recipe, folder: Place, scratch: Place, runner: Runner) -> None:
     """Write a graph into ``folder``. All workers must reach ``scratch``."""
-    numbering = Numbering(folder, scratch, recipe.columns)
+    numbering = Numbering(folder, scratch, recipe.columns, recipe.links)
     with progress.bar("Reading", sum(part.piece.size for part in recipe.parts), "bytes") as bar:
         scanned = runner.map(partial(numbering.scan, bar), enumerate(recipe.parts))
     chunks = [chunk for its_chunks, _ in scanned for chunk in its_chunks]
@@ -70,7 +73,11 @@ def build(recipe: Recipe, folder: Place, scratch: Place, runner: Runner) -> None
         raise UserError("The training data has no rows." + f" Left out: {reasons}." * bool(reasons))
 
     routing, routed = _shuffle(recipe, numbering, chunks, runner)
-    skipped["rows_outside_the_core"] = sum(read[each] - routed[each] for each in (Split.TRAIN, Split.VALID))
+    ways, outside = (
+        1 + (recipe.links == "undirected"),
+        sum(read[each] - routed[each] for each in (Split.TRAIN, Split.VALID)),
+    )
+    skipped["rows_outside_the_core"] = outside // ways
     sampled = min(SAMPLE_EDGES / max(routed[Split.TRAIN], 1), 1)
     rules = _rules(recipe, routing, runner, routed, sampled)
     tally = ItemTally(scratch, routing.node_sets["items"].count)
@@ -78,12 +85,14 @@ def build(recipe: Recipe, folder: Place, scratch: Place, runner: Runner) -> None
     with progress.bar("Sorting", sum(routed.values()), "edges") as bar:
         built = runner.map(partial(partitioning.build, bar), routing.partitions)
 
-    skipped = sum((each.counts for each in built), skipped)
+    counts = sum((each.counts for each in built), Counter[str]())
+    skipped += Counter({reason: count // ways for reason, count in counts.items()})
     matched = skipped.pop("matched_test_rows", 0)
     if recipe.test_takes_ratings:
-        skipped["test_pairs_not_in_training"] = read[Split.TEST] - matched
+        skipped["test_pairs_not_in_training"] = read[Split.TEST] // ways - matched
     relation = _relation(recipe, partitioning, built)
-    ids = {name: IdMap(folder, name, nodes) for name, nodes in routing.node_sets.items()}
+    ids = {side: IdMap(folder, name, routing.node_sets[side]) for side, name in numbering.node_sets.items()}
+    node_sets = {name: routing.node_sets[name] for name in numbering.node_sets.values()}
     if relation.test_edges:
         _write_test(partitioning, ids, test_file(folder))
     elif rules.test or recipe.test_takes_ratings:
@@ -91,11 +100,11 @@ def build(recipe: Recipe, folder: Place, scratch: Place, runner: Runner) -> None
     write_batches(
         degrees_file(folder, "items"), [pa.record_batch({"edges": tally.total(routing.partitions)})]
     )
-    for name, nodes in routing.node_sets.items():
+    for name, nodes in node_sets.items():
         side_data.store(recipe.side, folder, name, ids[name], nodes.has_edges())
     _warn_of_blind_checks(relation, side_data.StoredSide(folder))
     reported = dict.fromkeys(ALWAYS_REPORTED, 0) | dict(sorted((+skipped).items()))
-    info = GraphInfo(node_sets=routing.node_sets, relations={"ratings": relation}, skipped=reported)
+    info = GraphInfo(node_sets=node_sets, relations={"ratings": relation}, skipped=reported)
     info_file(folder).write_bytes(info.model_dump_json().encode())
 
 
@@ -103,23 +112,25 @@ def _shuffle(
     recipe: Recipe, numbering: Numbering, chunks: Sequence[Chunk], runner: Runner
 ) -> tuple[Routing, dict[Split, int]]:
     """Number the ids and send the rows to their partitions. Returns how many of each split arrived."""
-    integer_ids = {}
-    for side, role in SIDES.items():
-        described = recipe.side.ids(side)
-        numbering.describe(side, described)
-        integer_ids[side] = recipe.integer_ids[role] and (described.type == pa.int64() or not len(described))
+    integer_ids, names = {}, list(dict.fromkeys(numbering.node_sets.values()))
+    for name in names:
+        numbering.describe(name, described := recipe.side.ids(name))
+        are_numbers = all(
+            recipe.integer_ids[role] for side, role in SIDES.items() if numbering.node_sets[side] == name
+        )
+        integer_ids[name] = are_numbers and (described.type == pa.int64() or not len(described))
 
     def number_and_route(is_again: bool) -> tuple[Routing, dict[Split, int]]:
-        with progress.bar("Numbering ids", len(SIDES) * SLOTS, "slots") as bar:
+        with progress.bar("Numbering ids", len(names) * SLOTS, "slots") as bar:
             numbered = runner.map(
-                partial(numbering.number, chunks, is_again, bar), product(SIDES, range(SLOTS))
+                partial(numbering.number, chunks, is_again, bar), product(names, range(SLOTS))
             )
-        slots = {"users": numbered[:SLOTS], "items": numbered[SLOTS:]}
+        slots = {"users": numbered[:SLOTS], "items": numbered[-SLOTS:]}
         node_sets = {
             side: NodeSet(
                 slot_sizes=[slot.size for slot in slots[side]],
                 only_described=[slot.only_described for slot in slots[side]],
-                integer_ids=integer_ids[side],
+                integer_ids=integer_ids[numbering.node_sets[side]],
             )
             for side in SIDES
         }
@@ -165,7 +176,13 @@ def _rules(recipe: Recipe, routing: Routing, runner: Runner, rows: dict[Split, i
     if method == "time":
         return Rules(method, None, None)
     users = routing.node_sets["users"]
-    return Rules.drawn(method, settings, rows[Split.TRAIN], users.count - sum(users.only_described))
+    return Rules.drawn(
+        method,
+        settings,
+        rows[Split.TRAIN],
+        users.count - sum(users.only_described),
+        recipe.links == "undirected",
+    )
 
 
 def _relation(recipe: Recipe, partitioning: Partitioning, built: Sequence[Built]) -> Relation:
@@ -186,7 +203,7 @@ def _relation(recipe: Recipe, partitioning: Partitioning, built: Sequence[Built]
     )
     rules = partitioning.rules
     return Relation(
-        source="users",
+        source="items" if recipe.links else "users",
         target="items",
         bounds=partitioning.routing.bounds,
         edges=[each.edges for each in built],
@@ -204,12 +221,16 @@ def _relation(recipe: Recipe, partitioning: Partitioning, built: Sequence[Built]
         else 1,
         weight_sum=None if has_ratings else total,
         has_texts="text" in recipe.columns,
+        links=recipe.links,
+        types=partitioning.routing.types,
+        type_sets=sorted({bits for each in built for bits in each.type_sets}),
     )
 
 
 def _warn_of_blind_checks(relation: Relation, side: side_data.StoredSide) -> None:
     for name in SIDES:
-        if relation.valid_split == f"cold_{name}" and not (side.features(name) or side.links(name)):
+        stored = relation.source if name == "users" else name
+        if relation.valid_split == f"cold_{name}" and not (side.features(stored) or side.links(stored)):
             progress.say(
                 f"The cold {name} have no features or links, so they cannot show when to stop training. "
                 "Give side data, or set train.epochs."

@@ -1,6 +1,7 @@
 """The files of a stored graph. ``docs/formats.md`` describes them for readers outside Python."""
 
 from enum import IntEnum
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -9,6 +10,9 @@ from gaedist.storage import Place
 
 SLOTS = 16
 """Ids are numbered slot by slot, and an id's slot is a hash of its text."""
+MOST_TYPES = 63  # an edge's types are the bits of an int64
+
+Links = Literal["directed", "undirected"]
 
 
 class Split(IntEnum):
@@ -80,6 +84,9 @@ class Relation(BaseModel):
     typical_weight: float | None = None  # of training edges; None for ratings
     weight_sum: float | None = None  # of all edges; only for display
     has_texts: bool = False
+    links: Links | None = None  # if source and target are one set; an undirected link is stored both ways
+    types: list[str] = []  # by bit
+    type_sets: list[int] = []  # those that occur, ascending
 
 
 class GraphInfo(BaseModel):

@@ -17,11 +17,15 @@ TEXT = pa.large_string()
 ENTRIES_PER_ID = 8  # numbers that lie this close are looked up in an array, which beats hashing
 
 
-def slots_of(texts: pa.LargeStringArray) -> np.ndarray:
+def hashes_of(texts: pa.LargeStringArray) -> np.ndarray:
     _, offsets, content = texts.buffers()
     hashes = np.empty(len(texts), np.int64)
     hash_texts(np.frombuffer(offsets, np.int64)[texts.offset :], np.frombuffer(content, np.uint8), hashes)
-    return (hashes % SLOTS).astype(np.int32)
+    return hashes
+
+
+def slots_of(texts: pa.LargeStringArray) -> np.ndarray:
+    return (hashes_of(texts) % SLOTS).astype(np.int32)
 
 
 def encode(ids: pa.ChunkedArray) -> tuple[pa.LargeStringArray, np.ndarray]:

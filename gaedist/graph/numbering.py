@@ -13,15 +13,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gaedist.errors import UserError
 from gaedist.graph.arrow_files import cut, leave, receive, send, write_batches
-from gaedist.graph.format import SLOTS, Split, ids_file
+from gaedist.graph.format import MOST_TYPES, SLOTS, Links, Split, ids_file
 from gaedist.graph.ids import TEXT, encode, slots_of
 from gaedist.ops.cpu.shuffle import count_values
 from gaedist.progress import Bar
 from gaedist.storage import Place
 
-SIDES = {"users": "user", "items": "item"}  # node set: its column in the input
-EDGE_COLUMNS = {"rating": pa.float32(), "weight": pa.float32(), "time": pa.int64(), "text": TEXT}
+SIDES = {"users": "user", "items": "item"}  # each side, and its column in the input
+EDGE_COLUMNS = {
+    "rating": pa.float32(),
+    "weight": pa.float32(),
+    "time": pa.int64(),
+    "text": TEXT,
+    "type": TEXT,
+}
 CHUNK_ROWS = 6_000_000
 CHUNK_BYTES = 2**28  # long ids and reviews end a chunk sooner
 QUANTILES = 1024
@@ -46,6 +53,7 @@ class Chunk(NamedTuple):
     split: Split
     rows: int
     text_bytes: int
+    types: list[str]  # by its own codes
 
 
 class Slot(NamedTuple):
@@ -60,6 +68,12 @@ class Numbering:
     folder: Place
     scratch: Place
     columns: Sequence[str]  # edge columns to keep
+    links: Links | None
+
+    @property
+    def node_sets(self) -> dict[str, str]:
+        """For each side. Where there is one kind of node, it is stored as the items."""
+        return {side: "items" if self.links else side for side in SIDES}
 
     def scan(self, bar: Bar, job: tuple[int, Part]) -> tuple[list[Chunk], Counter[str]]:
         """A part's chunks, and how many of its rows were skipped for each reason."""
@@ -71,7 +85,7 @@ class Numbering:
             for batch in piece.batches():
                 skipped.update(batch.skipped)
                 bar.advance(batch.bytes_read)
-                yield batch.rows
+                yield _as_links(batch.rows, self.links, skipped) if self.links else batch.rows
 
         for group in _in_groups(filter(len, batches()), CHUNK_ROWS):
             chunks.append(self._write_chunk(f"{number}-{len(chunks)}", split, group))
@@ -130,7 +144,8 @@ class Numbering:
 
     def rows_of_codes(self, side: str, chunk_number: int, slot_sizes: Sequence[int]) -> np.ndarray:
         """For each of a chunk's codes, its row; negative for an id that has none."""
-        replies = [receive(self.scratch / f"rows-{side}-{slot}", chunk_number) for slot in range(SLOTS)]
+        name = self.node_sets[side]
+        replies = [receive(self.scratch / f"rows-{name}-{slot}", chunk_number) for slot in range(SLOTS)]
         rows = np.empty(sum(map(len, replies)), np.int32)
         for reply, start in zip(replies, np.cumsum([0, *slot_sizes]), strict=False):
             in_slot = reply["row"].to_numpy()
@@ -145,8 +160,14 @@ class Numbering:
             column: pa.concat_arrays([_edge_column(batch, column) for batch in batches])
             for column in self.columns
         }
-        for side, column in SIDES.items():
-            runs = [batch[column] for batch in batches]
+        types = []
+        if "type" in columns:
+            coded = columns["type"].dictionary_encode()
+            columns["type"], types = coded.indices, coded.dictionary[: MOST_TYPES + 2].to_pylist()
+            type_names([types])
+        for side in dict.fromkeys(self.node_sets.values()):
+            ends = [column for each, column in SIDES.items() if self.node_sets[each] == side]
+            runs = [batch[column] for column in ends for batch in batches]
             is_mixed = len({run.type for run in runs}) > 1
             texts, codes = encode(pa.chunked_array([run.cast(TEXT) if is_mixed else run for run in runs]))
             # Test files only take pairs away. Their ids get no rows, so they cannot shape the model.
@@ -155,16 +176,45 @@ class Numbering:
                 {"id": texts, "code": np.arange(len(texts), dtype=np.int32), "edges": edges}
             )
             send(self.scratch / f"ids-{side}-{name}", ids, slots_of(texts), SLOTS)
-            columns[column] = codes.astype(np.min_scalar_type(len(texts)))
+            columns |= zip(
+                ends, np.split(codes.astype(np.min_scalar_type(len(texts))), len(ends)), strict=True
+            )
         leave(self.edges_file(name), [pa.record_batch(columns)])
-        return Chunk(name, split, len(codes), columns["text"].nbytes if "text" in columns else 0)
+        return Chunk(
+            name, split, len(columns["item"]), columns["text"].nbytes if "text" in columns else 0, types
+        )
+
+
+def type_names(of_chunks: Iterable[list[str]]) -> list[str]:
+    """All chunks' types of edges, in the order of their bits."""
+    if len(names := sorted({name for each in of_chunks for name in each if name})) > MOST_TYPES:
+        raise UserError(
+            f"The edges have more than {MOST_TYPES} types, such as {names[0][:40]!r}. "
+            "Merge some, or ignore them with --columns type="
+        )
+    return names
+
+
+def _as_links(rows: pa.RecordBatch, links: Links, skipped: Counter[str]) -> pa.RecordBatch:
+    """Without links from a node to itself. An undirected one is followed by its reverse."""
+    ends = [rows[column] for column in SIDES.values()]
+    sources, targets = ends if ends[0].type == ends[1].type else (each.cast(TEXT) for each in ends)
+    kept = pc.indices_nonzero(pc.not_equal(sources, targets)).to_numpy().astype(np.int64)
+    ways = 2 if links == "undirected" else 1
+    skipped["self_links"] += len(rows) - len(kept)
+    both, firsts = pa.concat_arrays([sources, targets]), kept[:, None] + np.array([0, len(rows)])
+    ids = {"user": both.take(firsts[:, :ways].ravel()), "item": both.take(firsts[:, ::-1][:, :ways].ravel())}
+    others = {name: rows[name].take(kept.repeat(ways)) for name in rows.schema.names if name not in ids}
+    return pa.record_batch(ids | others)
 
 
 def _edge_column(rows: pa.RecordBatch, name: str) -> pa.Array:
     """Files may differ in their columns. A row without a weight counts once."""
     if name in rows.schema.names:
         return rows[name].cast(EDGE_COLUMNS[name])
-    return pa.repeat(pa.scalar({"weight": 1, "text": ""}.get(name, 0), EDGE_COLUMNS[name]), len(rows))
+    return pa.repeat(
+        pa.scalar({"weight": 1, "text": "", "type": ""}.get(name, 0), EDGE_COLUMNS[name]), len(rows)
+    )
 
 
 def _in_groups(batches: Iterable[pa.RecordBatch], most_rows: int) -> Iterator[list[pa.RecordBatch]]:

@@ -26,13 +26,18 @@ class Arrivals:
     """
 
     def __init__(
-        self, table: pa.Table, splits: np.ndarray, users: np.ndarray, node_sets: dict[str, NodeSet]
+        self,
+        table: pa.Table,
+        splits: np.ndarray,
+        users: np.ndarray,
+        node_sets: dict[str, NodeSet],
+        is_undirected: bool,
     ) -> None:
         """``table`` names users by their positions in ``users``; ``splits`` are those of the rows' files."""
         if len(table) > ROW_MASK:
             raise UserError(f"A partition holds at most {ROW_MASK:,} rows. Raise --partitions.")
         self.table, self.splits, self.users, self.node_sets = table, splits, users, node_sets
-        self.has_ratings = "rating" in table.column_names
+        self.has_ratings, self.is_undirected = "rating" in table.column_names, is_undirected
         owners, items = (self.column(name, np.int32) for name in ("user", "item"))
         times = np.zeros(0, np.int64)
         if "time" in table.column_names:
@@ -85,15 +90,26 @@ class Arrivals:
             until: int64 (rows,): for a pair's row, the time from which its repeats would show the future.
         """
         weights = self.column("weight") if "weight" in self.table.column_names else np.ones(len(until))
-        is_kept = np.zeros(len(until), bool)
+        repeats, firsts, late = self._repeats(pairs, until)
+        sums = weights + np.bincount(firsts, weights[repeats], len(weights))
+        return pairs.take(sums.clip(max=np.finfo(np.float32).max).astype(np.float32)), late
+
+    def types(self, pairs: "Pairs", until: np.ndarray | None) -> np.ndarray:
+        """Each pair's types, as bits."""
+        types, (repeats, firsts, _) = self.column("type"), self._repeats(pairs, until)
+        np.bitwise_or.at(types, firsts, types[repeats])
+        return types[pairs.rows]
+
+    def _repeats(self, pairs: "Pairs", until: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, int]:
+        """The rows that add to these pairs; each one's pair's row; and how many others came too late."""
+        is_kept = np.zeros(len(self.splits), bool)
         is_kept[pairs.rows] = True
         is_repeat = is_kept[self._lost_to] & (self.splits[self._losers] == self.splits[self._lost_to])
         repeats, firsts = self._losers[is_repeat], self._lost_to[is_repeat]
         is_late = np.zeros(len(repeats), bool)
-        if "time" in self.table.column_names:
+        if until is not None and "time" in self.table.column_names:
             is_late = self.times[repeats] >= until[firsts]
-        sums = weights + np.bincount(firsts[~is_late], weights[repeats[~is_late]], len(weights))
-        return pairs.take(sums.clip(max=np.finfo(np.float32).max).astype(np.float32)), int(is_late.sum())
+        return repeats[~is_late], firsts[~is_late], int(is_late.sum())
 
 
 class Pairs(NamedTuple):
@@ -130,18 +146,25 @@ class Pairs(NamedTuple):
 
     def user_draws(self, key: Key) -> np.ndarray:
         """One for each of the partition's users."""
-        return key.hash(self.arrivals.node_sets["users"].plain_rows(self.arrivals.users))
+        return key.hash(self._plain_users())
 
     def item_draws(self, key: Key) -> np.ndarray:
         """One for each pair, which depends on its item alone."""
         return key.hash(self._plain_items())
 
     def draws(self, key: Key) -> np.ndarray:
-        return mix(self.user_draws(key).repeat(self.degrees), self._plain_items())
+        """One for each pair. The two ways of an undirected link get the same."""
+        if not self.arrivals.is_undirected:
+            return mix(self.user_draws(key).repeat(self.degrees), self._plain_items())
+        ends = self._plain_users().repeat(self.degrees), self._plain_items()
+        return mix(key.hash(np.minimum(*ends)), np.maximum(*ends))
 
     def sample(self, share: float) -> np.ndarray:
         """A mask of about this share of the pairs."""
         return self.draws(Key.of("sample")) < share * SPAN
+
+    def _plain_users(self) -> np.ndarray:
+        return self.arrivals.node_sets["users"].plain_rows(self.arrivals.users)
 
     def _plain_items(self) -> np.ndarray:
         return self.arrivals.node_sets["items"].plain_rows(self.items).astype(np.int64)

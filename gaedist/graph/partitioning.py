@@ -29,6 +29,7 @@ class Built(NamedTuple):
     value_sum: float  # of all edges' ratings or weights
     ratings: tuple[float, float, float, float] | None  # of training edges: mean, variance, lowest, highest
     weights: np.ndarray  # of a sample of the training edges
+    type_sets: list[int]
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class Partitioning:
                 columns["weight"] = values
         if "time" in arrivals.table.column_names:
             columns["time"] = pairs.times
+        if "type" in arrivals.table.column_names:
+            columns["type"] = arrivals.types(pairs, until)
         self._store(arrivals, pairs, {**columns, "split": is_valid.view(np.uint8)}, partition)
         self.tally.record(partition, columns["item"][is_training])
         bar.advance(len(arrivals.splits))
@@ -79,12 +82,15 @@ class Partitioning:
             value_sum=float(values.sum(dtype=np.float64)),
             ratings=ratings,
             weights=sample,
+            type_sets=np.unique(columns.get("type", [])).tolist(),
         )
 
     def test_mailbox(self, partition: int) -> Place:
         return self.routing.numbering.scratch / f"test-{partition}"
 
     def _leave_test(self, pairs: Pairs, partition: int) -> None:
+        if pairs.arrivals.is_undirected:  # one way, as a test file would have it
+            pairs = pairs.where(pairs.arrivals.users.repeat(pairs.degrees) < pairs.items)
         columns = {"user": pairs.arrivals.users.repeat(pairs.degrees), "item": pairs.items.astype(np.int64)}
         if pairs.arrivals.has_ratings:
             columns["rating"] = pairs.take(pairs.arrivals.column("rating"))

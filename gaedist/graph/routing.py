@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from gaedist.graph.arrow_files import gather, receive, send
 from gaedist.graph.format import NodeSet, Split
-from gaedist.graph.numbering import SIDES, Chunk, Numbering, Slot
+from gaedist.graph.numbering import SIDES, Chunk, Numbering, Slot, type_names
 from gaedist.graph.pairs import Arrivals
 from gaedist.progress import Bar
 from gaedist.storage import Place
@@ -44,12 +44,16 @@ def balanced_bounds(slots: Sequence[Slot], partitions: int) -> list[int]:
 class Routing:
     numbering: Numbering
     chunks: Sequence[Chunk]
-    node_sets: dict[str, NodeSet]
+    node_sets: dict[str, NodeSet]  # by side
     bounds: list[int]
 
     @property
     def partitions(self) -> range:
         return range(len(self.bounds) - 1)
+
+    @property
+    def types(self) -> list[str]:
+        return type_names(chunk.types for chunk in self.chunks if chunk.split != Split.TEST)
 
     def route(self, bar: Bar, number: int) -> int:
         """Send on a chunk's rows, and return how many had a row for both of their ids."""
@@ -72,6 +76,9 @@ class Routing:
             ),
             **{name: coded[name] for name in self.numbering.columns},
         }
+        if "type" in edges:
+            bits = {name: 1 << bit for bit, name in enumerate(self.types)}
+            edges["type"] = np.array([bits.get(name, 0) for name in chunk.types])[coded["type"].to_numpy()]
         send(self._mailbox(chunk), pa.record_batch(edges), receivers, nobody + 1)
         bar.advance(chunk.rows)
         return int(np.count_nonzero(receivers != nobody))
@@ -80,7 +87,8 @@ class Routing:
         batches = [receive(self._mailbox(chunk), partition) for chunk in self.chunks]
         splits = np.array([chunk.split for chunk in self.chunks], np.uint8).repeat([*map(len, batches)])
         users = np.arange(*self.bounds[partition : partition + 2])
-        return Arrivals(pa.Table.from_batches(batches), splits, users, self.node_sets)
+        is_undirected = self.numbering.links == "undirected"
+        return Arrivals(pa.Table.from_batches(batches), splits, users, self.node_sets, is_undirected)
 
     def _mailbox(self, chunk: Chunk) -> Place:
         return self.numbering.scratch / f"routed-{chunk.name}"

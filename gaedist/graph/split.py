@@ -148,7 +148,9 @@ class Rules(NamedTuple):
         return self.method if self.valid else None
 
     @classmethod
-    def drawn(cls, method: Method, settings: SplitSettings, edges: int, users: int) -> "Rules":
+    def drawn(
+        cls, method: Method, settings: SplitSettings, edges: int, users: int, is_undirected: bool
+    ) -> "Rules":
         """For the methods that need no look at the data beforehand: all but ``time``."""
 
         def rule(key: Key, share: float) -> Rule:
@@ -166,7 +168,7 @@ class Rules(NamedTuple):
         wanted = users * settings.last_n if method == "last_n" else settings.valid_share * edges
         allowed = min(settings.valid_edges / max(wanted, 1), 1)
         valid: Rule = SomeUsers(rule(key, share), key.then("users"), allowed)
-        if method == "cold_items":  # a cold item gives all its edges, so fewer items do
+        if method == "cold_items" or is_undirected:  # these edges go together, whoever their users are
             valid = rule(key, share * allowed)
         test = rule(key.then("test"), settings.test_share)
         return cls(method, test if settings.test_share else None, valid if share else None)

@@ -24,9 +24,7 @@ def statistics(graph: Graph) -> dict[str, Any]:
     }
     return {
         "rating_histogram": _histogram(graph) if graph.relation.ratings else None,
-        "degrees": {
-            name: _quantiles(degrees[name][nodes.has_edges()]) for name, nodes in graph.info.node_sets.items()
-        },
+        "degrees": {side: _quantiles(each[graph.nodes(side).has_edges()]) for side, each in degrees.items()},
         "partition_edges": {"min": min(edges), "mean": round(graph.edges / len(edges)), "max": max(edges)},
     }
 
@@ -52,5 +50,5 @@ def _histogram(graph: Graph) -> dict[str, int]:
     for name, count in zip(
         names, np.sum([np.histogram(run, bounds)[0] for run in runs], axis=0), strict=True
     ):
-        histogram[name] += int(count)
+        histogram[name] += int(count) // (1 + graph.is_undirected)
     return dict(histogram)

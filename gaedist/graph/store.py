@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,13 +10,23 @@ import pyarrow.parquet as pq
 import torch
 
 from gaedist.graph.arrow_files import map_batch
-from gaedist.graph.format import GraphInfo, degrees_file, info_file, partition_file, test_file, texts_file
+from gaedist.graph.format import (
+    GraphInfo,
+    NodeSet,
+    degrees_file,
+    info_file,
+    partition_file,
+    test_file,
+    texts_file,
+)
 from gaedist.graph.ids import TEXT, IdMap
 from gaedist.graph.side import Features, StoredSide
 from gaedist.graph.split import users_to_check
-from gaedist.ops import Edges, copy_runs, stable_order
+from gaedist.ops import Edges, copy_runs, search, stable_order
 from gaedist.parallel.group import Group
 from gaedist.storage import Place
+
+SAMPLE_EDGES = 1_000_000
 
 
 class Rows(NamedTuple):
@@ -42,8 +52,11 @@ class Graph:
         self.folder = folder
         self.info = GraphInfo.model_validate_json(info_file(folder).read_bytes())
         self.relation = self.info.relations["ratings"]
+        self.is_one_set = self.relation.links is not None
+        """Whether users and items are the same nodes, with the same rows."""
+        self.is_undirected = self.relation.links == "undirected"
         self.users, self.items = (
-            IdMap(folder, name, self.info.node_sets[name]) for name in ("users", "items")
+            IdMap(folder, self.set_of(side), self.nodes(side)) for side in ("users", "items")
         )
         self.edges = sum(self.relation.edges)
         self.train_edges = self.edges - self.relation.valid_edges
@@ -56,6 +69,13 @@ class Graph:
     @staticmethod
     def is_at(folder: Place) -> bool:
         return info_file(folder).is_file()
+
+    def set_of(self, side: str) -> str:
+        """The name of the node set that the users, or the items, are."""
+        return self.relation.source if side == "users" else self.relation.target
+
+    def nodes(self, side: str) -> NodeSet:
+        return self.info.node_sets[self.set_of(side)]
 
     def hold(self) -> None:
         """Map the edges and titles now, so that they stay readable when the folder is replaced."""
@@ -107,22 +127,43 @@ class Graph:
 
     def rows(self, users: np.ndarray, device: torch.device) -> Rows:
         """Copy out the edges of these users, in their order. Unknown users have none."""
-        degrees = self.degrees(users)
-        offsets = np.concatenate([[0], degrees.cumsum()])
+        offsets = np.concatenate([[0], self.degrees(users).cumsum()])
         items, values, split = (np.empty(offsets[-1], kind) for kind in (np.int32, np.float32, np.uint8))
         if not self.scale:
             values.fill(1)  # a partition whose weights are all 1 stores none
-        wanted = {"item": items, "split": split, "rating" if self.scale else "weight": values}
-        for number, positions, rows in self._by_partition(users):
-            partition = self._partition(number)
-            starts, lengths, places = partition.offsets[rows], degrees[positions], offsets[positions]
-            for name in wanted.keys() & partition.columns.keys():
-                copy_runs(partition.columns[name], starts, lengths, wanted[name], places)
+        self._copy(
+            users, offsets, {"item": items, "split": split, "rating" if self.scale else "weight": values}
+        )
         *edges, held_out = (
             torch.from_numpy(each).to(device)
             for each in (users, offsets, items, self.as_values(values), split)
         )
         return Rows(Edges(*edges), held_out)
+
+    def has_column(self, name: str) -> bool:
+        return name in self.columns_in(int(np.argmax(self.relation.edges)))
+
+    def looked_up(self, edges: Edges, name: Literal["time", "type", "number"], missing: int) -> np.ndarray:
+        """An int64 for each edge: a stored column's value, or its number among all stored edges."""
+        users = edges.sources.cpu().numpy()
+        stored = self.rows(users, torch.device("cpu")).edges
+        offsets, values = stored.offsets.numpy(), np.full(len(stored.targets) + 1, missing)
+        self._copy(users, offsets, {name: values})
+        if name == "number":
+            starts, before = np.zeros(len(users), np.int64), np.cumsum([0, *self.relation.edges])
+            for number, positions, rows in self._by_partition(users):
+                starts[positions] = before[number] + self._partition(number).offsets[rows]
+            values[:-1] = (starts - offsets[:-1]).repeat(np.diff(offsets)) + np.arange(offsets[-1])
+        found, places = search(stored.keys(), edges.keys().cpu())
+        return values[places.masked_fill_(~found, -1).numpy()]
+
+    def sample_of(self, name: str) -> np.ndarray:
+        """A column of the first million training edges. Users lie in hash order, so that is a fair sample."""
+        runs: list[np.ndarray] = []
+        for partition, edges in enumerate(self.relation.edges):
+            if edges and sum(map(len, runs)) < SAMPLE_EDGES:
+                runs.append(self.column_in(partition, name)[self.column_in(partition, "split") == 0])
+        return np.concatenate(runs)[:SAMPLE_EDGES]
 
     def as_values(self, numbers: np.ndarray) -> np.ndarray:
         """Turns float32 ratings or weights into the values of ``Rows``, in place."""
@@ -147,13 +188,13 @@ class Graph:
         return pa.concat_arrays(lists).take(np.argsort(np.concatenate(places))).flatten()
 
     def features(self, node_set: str) -> Features | None:
-        return self.side.features(node_set)
+        return self.side.features(self.set_of(node_set))
 
     def links(self, node_set: str) -> Features | None:
-        return self.side.links(node_set)
+        return self.side.links(self.set_of(node_set))
 
     def titles(self, node_set: str, rows: np.ndarray) -> pa.Array | None:
-        return self.side.titles(node_set, rows)
+        return self.side.titles(self.set_of(node_set), rows)
 
     def test_rows(self) -> pa.Table | None:
         """With their own ids, since some of these have no row."""
@@ -161,12 +202,16 @@ class Graph:
         return pq.read_table(file.fetch()) if file.is_file() else None
 
     def summary(self) -> dict[str, Any]:
-        """``users`` and ``items`` leave out the ids that stand only in side data."""
+        """``users`` and ``items`` leave out the ids that stand only in side data. A link counts once."""
         relation, test = self.relation, test_file(self.folder)
-        described = {name: sum(nodes.only_described) for name, nodes in self.info.node_sets.items()}
+        described = {side: sum(self.nodes(side).only_described) for side in ("users", "items")}
+        ways, alone = 1 + self.is_undirected, {"nodes": described["items"]} if self.is_one_set else described
         optional = {
-            **{f"{name}_without_edges": count for name, count in described.items()},
-            "total_weight": relation.weight_sum,
+            "nodes": self.is_one_set and self.items.count - described["items"],
+            "links": relation.links,
+            "types": relation.types,
+            **{f"{name}_without_edges": count for name, count in alone.items()},
+            "total_weight": relation.weight_sum and relation.weight_sum / ways,
             "typical_weight": relation.typical_weight,
             "test_edges": test.is_file() and pq.read_metadata(test.fetch()).num_rows,
             "valid_split": relation.valid_split,
@@ -177,13 +222,22 @@ class Graph:
         return {
             "users": self.users.count - described["users"],
             "items": self.items.count - described["items"],
-            "edges": self.edges,
+            "edges": self.edges // ways,
             "mean_rating": relation.rating_sum / self.edges if relation.ratings else None,
-            "valid_edges": relation.valid_edges,
+            "valid_edges": relation.valid_edges // ways,
             **{key: value for key, value in optional.items() if value},
             "partitions": len(relation.edges),
             "skipped": self.info.skipped,
         }
+
+    def _copy(self, users: np.ndarray, offsets: np.ndarray, wanted: dict[str, np.ndarray]) -> None:
+        """Fill arrays with the columns of these users' edges, as far as the partitions have them."""
+        degrees = np.diff(offsets)
+        for number, positions, rows in self._by_partition(users):
+            partition = self._partition(number)
+            starts, lengths, places = partition.offsets[rows], degrees[positions], offsets[positions]
+            for name in wanted.keys() & partition.columns.keys():
+                copy_runs(partition.columns[name], starts, lengths, wanted[name], places)
 
     def _by_partition(self, users: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each partition that holds some of the users, their positions in ``users``, and their rows in it."""

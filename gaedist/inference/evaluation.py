@@ -10,8 +10,9 @@ from torch import Tensor
 from gaedist import progress
 from gaedist.errors import UserError
 from gaedist.graph import Graph
+from gaedist.inference.links import link_metrics
 from gaedist.inference.lists import Lister
-from gaedist.inference.metrics import CUTOFF, TASK_OF, Metrics
+from gaedist.inference.metrics import CUTOFF, LINK_METRICS, TASK_OF, Metrics
 from gaedist.inference.orders import By, Heads, Order, order_by, orders_of
 from gaedist.inference.questions import Pairs, Question, Validation
 from gaedist.inference.scorecards import (
@@ -65,14 +66,24 @@ class Evaluator:
             return self._of_ratings(head, questions)
         return self._of_lists(Order(head, self.graph.scale), questions)
 
+    def check(self, head: Head, metric: str, validation: Validation) -> Metrics:
+        """On the validation edges: this metric, and those that come with it."""
+        if metric in LINK_METRICS:
+            return link_metrics(
+                head, validation.questions(False), self.graph, self.group, are_validation=True
+            )
+        return self.measure(head, TASK_OF[metric], validation.questions(TASK_OF[metric] == "ranking"))
+
     def on_validation(self, heads: Heads, validation: Validation) -> Report:
-        return self._compare(
+        report = self._compare(
             heads, lambda task: validation.questions(task == "ranking"), bool(self.graph.scale)
         )
+        return joined(self._of_links(heads, lambda head: self.check(head, "auc", validation)), report)
 
     def on_pairs(self, heads: Heads, pairs: Pairs) -> Report:
         """Hides the pairs from the encoders and from the filter of seen items, unless lists may repeat."""
-        ranked = pairs if heads[listing_task(heads)].lists_quickly else pairs.of_some_users()
+        lists_all = heads[listing_task(heads)].lists_quickly and not self.graph.is_one_set
+        ranked, ways = pairs if lists_all else pairs.of_some_users(), 1 + self.graph.is_undirected
         total = 2 * len(ranked) + pairs.has_ratings * (1 + ("rating" in heads)) * len(pairs)
         repeats = bool(self.criteria and self.criteria.include_seen)
         with progress.bar("Evaluating", total, "pairs", shown=self.group.leads) as bar:
@@ -85,10 +96,20 @@ class Evaluator:
                     yield question
                     bar.advance(len(question.asked.targets) * self.group.size)
 
-            counts = {"pairs": len(pairs)} | (
-                {"ranked_pairs": len(ranked)} if len(ranked) < len(pairs) else {}
-            )
-            return {**self._compare(heads, questions, pairs.has_ratings), **counts, **pairs.unknown}
+            report = self._compare(heads, questions, pairs.has_ratings) | pairs.unknown
+        report |= {"pairs": len(pairs) // ways} | (
+            {"ranked_pairs": len(ranked) // ways} if len(ranked) < len(pairs) else {}
+        )
+        links = self._of_links(
+            heads, lambda head: link_metrics(head, pairs.questions(hide=True), self.graph, self.group, False)
+        )
+        return joined(links, report)
+
+    def _of_links(self, heads: Heads, measure: Callable[[Head], Metrics]) -> Report:
+        if not self.graph.is_one_set:
+            return {}
+        own, name = measure(heads[listing_task(heads)]), baselines(self.graph)["ranking"].name
+        return {**own, "baselines": {name: measure(self.baselines["ranking"])}}
 
     def _compare(self, heads: Heads, questions: Questions, has_ratings: bool) -> Report:
         by = self._order_of(heads, has_ratings)
@@ -123,7 +144,7 @@ class Evaluator:
 
     def _of_lists(self, order: Order, questions: Iterable[Question]) -> Report:
         """Over all unseen items."""
-        criteria, lister = self.criteria or Criteria(), Lister(order, self.baselines["ranking"])
+        criteria, lister = self.criteria or Criteria(), Lister(order, self.baselines["ranking"], self.graph)
         card = ListCard(criteria.cutoffs, self.group, self._item_degrees)
         length = min(max(criteria.cutoffs), self.graph.items.count)
         for seen, asked in questions:

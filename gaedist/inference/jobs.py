@@ -58,7 +58,7 @@ def evaluate_runs(
         if table is None:
             reports.append(evaluator.on_validation(served.heads, Validation(graph, group)))
         else:
-            reports.append(evaluator.on_pairs(served.heads, Pairs(table, graph, group)))
+            reports.append(evaluator.on_pairs(served.heads, Pairs.held_out(table, graph, group)))
     return reports
 
 
@@ -124,7 +124,7 @@ def export_tables(
 
 def _gathered(part: Columns, graph: Graph, group: Group, takes_lists: bool) -> pa.RecordBatch:
     """All workers' rows with raw ids, on the first worker."""
-    ids, columns = {"user": graph.users, "item": graph.items}, {}
+    ids, columns = {"user": graph.users, "item": graph.items, "node": graph.items}, {}
     for name, own in part.items():
         column = group.to_leader(own).cpu().numpy()
         if column.ndim == 1:

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
+from gaedist.graph import Graph
 from gaedist.inference.orders import Order
 from gaedist.models import Head
 from gaedist.ops import Edges, kernels, portions
@@ -27,9 +28,11 @@ class Lister:
     The order's weights must not change while it lives. A sharded table is searched block by block.
     """
 
-    def __init__(self, order: Order, popularity: Head | None, allowed: Tensor | None = None) -> None:
-        self.order, self._allowed = order, allowed
-        self._fallback = popularity and Lister(Order(popularity, None), None, allowed)
+    def __init__(
+        self, order: Order, popularity: Head | None, graph: Graph, allowed: Tensor | None = None
+    ) -> None:
+        self.order, self._allowed, self._hides_self = order, allowed, graph.is_one_set
+        self._fallback = popularity and Lister(Order(popularity, None), None, graph, allowed)
         self._table, self._kept = order.head.items.table, list[_Search]()
 
     @torch.no_grad()
@@ -54,6 +57,8 @@ class Lister:
 
     def _lists(self, seen: Edges, length: int, include_seen: bool) -> tuple[Tensor, Tensor]:
         (codes, is_unknown), hidden = self.order.encode(seen), seen.emptied() if include_seen else seen
+        if self._hides_self:
+            hidden = hidden.overlaid(seen.to_themselves())
         scores = codes.new_full((len(codes), length), -torch.inf)
         items = torch.full_like(scores, -1, dtype=torch.int64)
         is_large = len(codes) >= SAMPLE_USERS

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 import torch
 from torch import Tensor
 
-from gaedist.inference.questions import search
+from gaedist.graph import Graph
 from gaedist.models import Task
-from gaedist.ops import Edges
+from gaedist.ops import Edges, search
 from gaedist.parallel.group import Group
 
 CUTOFF = 20
 RECALL, NDCG = f"recall@{CUTOFF}", f"ndcg@{CUTOFF}"
-MAIN_METRIC: dict[Task, str] = {"rating": "rmse", "ranking": NDCG}
+LINK_METRICS = "auc", "ap"
 TASK_OF: dict[str, Task] = {"rmse": "rating", "mae": "rating", RECALL: "ranking", NDCG: "ranking"}
+TASK_OF |= dict.fromkeys(LINK_METRICS, "ranking")
 """The metrics that training reports."""
 ERRORS = "rmse", "mae"
 LIST_METRICS = "recall", "precision", "ndcg", "map", "hit_rate"
@@ -22,6 +23,11 @@ NORMAL_95 = 1.96
 Metrics = dict[str, float]
 Values = tuple[Mapping[str, Tensor], Tensor]
 """By metric, each user's sum; and how much each user counts. The metric is the ratio of their totals."""
+
+
+def main_metric(task: Task, graph: Graph) -> str:
+    """What a head stops on."""
+    return "rmse" if task == "rating" else "auc" if graph.is_one_set else NDCG
 
 
 def as_cost(metric: str, value: float) -> float:

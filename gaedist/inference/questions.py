@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
 from gaedist.graph import Graph, Rows
-from gaedist.ops import Edges, Key, stable_order
+from gaedist.graph.ids import TEXT
+from gaedist.ops import Edges, Key, search, stable_order
 from gaedist.parallel.group import Group
 from gaedist.sampling import sweep
 
@@ -47,6 +49,28 @@ class Pairs:
             self._values = (
                 table["rating"].to_numpy()[self.positions] - graph.scale.mean
             ) / graph.scale.deviation
+
+    @classmethod
+    def held_out(cls, table: pa.Table, graph: Graph, group: Group) -> "Pairs":
+        """To be scored. An undirected link is asked from both its ends, once, however the table lists it."""
+        if graph.is_one_set:
+            table = pa.table(
+                {
+                    name: table[name].cast(TEXT) if name != "rating" else table[name]
+                    for name in table.column_names
+                }
+            )
+            table = table.filter(pc.not_equal(table["user"], table["item"]))
+        if graph.is_undirected:
+            turned = table.rename_columns({"user": "item", "item": "user"}).select(table.column_names)
+            both, ratings = (
+                pa.concat_tables([table, turned]),
+                [("rating", "mean")] * ("rating" in table.column_names),
+            )
+            table = both.group_by(["user", "item"], use_threads=False).aggregate(ratings)
+            table = table.rename_columns([name.removesuffix("_mean") for name in table.column_names])
+            table = table.cast(both.schema)
+        return cls(table, graph, group)
 
     def of_some_users(self) -> "Pairs":
         """Those of as many users as validation ranks for."""
@@ -92,7 +116,7 @@ class Validation:
         self._unspent, among = None, graph.relation.valid_sources
         if is_spent:
             asked = (rows.edges.without(1 - rows.held_out) for _, rows in sweep(graph, group, self._users))
-            keys = [_global_keys(edges)[~is_spent(edges)] for edges in asked]
+            keys = [edges.global_keys()[~is_spent(edges)] for edges in asked]
             self._unspent = torch.cat([torch.zeros(0, dtype=torch.int64, device=group.device), *keys])
             self._users = (self._unspent >> 32).unique_consecutive().cpu().numpy()
             among = sum(group.gather(len(self._users)))
@@ -112,21 +136,11 @@ class Validation:
     def _question(self, rows: Rows) -> Question:
         is_asked = rows.held_out.bool()
         if self._unspent is not None:
-            is_asked[is_asked.clone()] = search(self._unspent, _global_keys(rows.edges.without(~is_asked)))[0]
+            is_asked[is_asked.clone()] = search(self._unspent, rows.edges.without(~is_asked).global_keys())[0]
         return Question(rows.edges.without(is_asked), rows.edges.without(~is_asked))
-
-
-def _global_keys(edges: Edges) -> Tensor:
-    return edges.sources[edges.owners] << 32 | edges.targets
 
 
 def _ranks_for(users: np.ndarray, among: int, graph: Graph) -> np.ndarray:
     """A mask that chooses a fixed sample from ``among`` users in all."""
     draws = Key.of("ranked users").uniform(torch.from_numpy(users)).numpy()
     return draws * among < np.clip(SCORES_PER_CHECK // graph.items.count, *RANKED_USERS)
-
-
-def search(ascending: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-    """Whether each wanted key is there, and where."""
-    positions = torch.searchsorted(ascending, wanted)
-    return torch.cat([ascending, ascending.new_full((1,), -1)])[positions] == wanted, positions

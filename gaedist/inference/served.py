@@ -69,7 +69,7 @@ class Served:
     def need_history(self, purpose: str) -> None:
         if not all(head.reads_history for head in self.heads.values()):
             raise UserError(
-                f"A {self.run.model.name} model keeps a row for each user and does not read their ratings, "
+                f"A {self.run.model.name} model cannot code a user from any given ratings, "
                 f"which {purpose} needs. Use resgae."
             )
 
@@ -78,12 +78,12 @@ class Served:
         if by not in self._listers:
             task: Task = "rating" if by == "rating" else "ranking"
             heads = {task: self._head(task)} if by != "liked" and task in self._tasks else self.heads
-            self._listers[by] = Lister(order_by(by, heads, self.graph.scale), self.popularity)
+            self._listers[by] = Lister(order_by(by, heads, self.graph.scale), self.popularity, self.graph)
         allowed = self._allowed(listing)
         return (
             self._listers[by]
             if allowed is None
-            else Lister(self._listers[by].order, self.popularity, allowed)
+            else Lister(self._listers[by].order, self.popularity, self.graph, allowed)
         )
 
     def predictions(self, table: pa.Table, graph: Graph) -> tuple[pa.Table, dict[str, int]]:
@@ -126,7 +126,7 @@ class Served:
         lister = (
             self._alike
             if (allowed := self._allowed(listing)) is None
-            else Lister(self._alike.order, None, allowed)
+            else Lister(self._alike.order, None, self.graph, allowed)
         )
         numbers = torch.arange(len(rows) + 1, device=rows.device)
         alone = Edges(
@@ -179,7 +179,7 @@ class Served:
         head = self._head(listing_task(self._tasks))
         if not head.items.k:
             raise UserError(f"A {self.run.model.name} model does not relate items to each other. Use resgae.")
-        return Lister(Alike(head) if head.has_factors else Order(head, None), None)
+        return Lister(Alike(head) if head.has_factors else Order(head, None), None, self.graph)
 
     def _lists(self, listing: Listing, graph: Graph, rows: np.ndarray) -> Iterator[Columns]:
         """All workers' lists, as columns of rows, on the first worker."""

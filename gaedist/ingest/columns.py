@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from gaedist.errors import UserError
 from gaedist.ingest.table import Table, show_rows
 from gaedist.ingest.times import date_orders
 
-ROLES = ("user", "item", "rating", "count", "event", "time", "text")
+ROLES = ("user", "item", "rating", "count", "event", "time", "text", "type")
 NUMBERS = {"rating", "count"}
 _PLAIN_ORDER = ("user", "item", "rating", "time")
 
@@ -46,6 +46,15 @@ _USUAL_NAMES = {
     "event": [["event", "eventtype", "eventname"], ["action", "behavior", "behaviortype", "interactiontype"]],
     "text": [["reviewtext", "reviewbody"]],
 }
+# These count only in a table of links: elsewhere a "target" may be a rating, and a "type" anything.
+SOURCES = ("source", "src", "from", "truster", "follower", "citing")
+TARGETS = ("target", "dst", "destination", "to", "trustee", "followee", "friend", "cited")
+_LINK_NAMES = {
+    "user": [[*SOURCES, *(f"{name}id" for name in SOURCES)]],
+    "item": [[*TARGETS, *(f"{name}id" for name in TARGETS)]],
+    "count": [["weight"]],
+    "type": [["type", "edgetype", "linktype", "relation", "relationtype"]],
+}
 ROW_NUMBERS = re.compile(r"|index|unnamed0|indexlevel\d+")
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _AMAZON_REVIEWER = re.compile(r"A[0-9A-Z]{7,}")
@@ -68,6 +77,13 @@ def role_of(name: str) -> str | None:
     return next((role for role, groups in _USUAL_NAMES.items() for group in groups if simple in group), None)
 
 
+def names_ends(names: Iterable[str]) -> bool:
+    """Whether these are the names of a source and a target, and not of a user and an item."""
+    simple = set(map(simplify, names))
+    has_ends = all(simple & {*_LINK_NAMES[role][0]} for role in ("user", "item"))
+    return has_ends and not {"user", "item"} <= set(map(role_of, simple))
+
+
 def holds_whole_floats(table: Table, position: int) -> bool:
     """Whether a text file spells a column of whole numbers as 7.0, as pandas does once it has had a gap."""
     cells = _cells(table, position)
@@ -77,12 +93,16 @@ def holds_whole_floats(table: Table, position: int) -> bool:
 def check_roles(given: Mapping[str, str]) -> None:
     for role, name in given.items():
         if role not in ROLES:
-            raise UserError(f"--columns has no role {role!r}. The roles are {', '.join(ROLES)}.")
+            raise UserError(
+                f"--columns has no role {role!r}. The roles are {', '.join(ROLES)}, source and target."
+            )
         if role in ("user", "item") and not name:
             raise UserError(f"The {role} column cannot be ignored. Name it with --columns {role}=NAME.")
 
 
-def choose_columns(table: Table, given: Mapping[str, str], needs_events: bool) -> dict[str, int]:
+def choose_columns(
+    table: Table, given: Mapping[str, str], needs_events: bool, are_links: bool
+) -> dict[str, int]:
     """Positions from 0 for the roles that the table has, in the order of ``ROLES``."""
     chosen = {role: _find_given(table, role, name) for role, name in given.items() if name}
     if len(set(chosen.values())) < len(chosen):
@@ -96,7 +116,10 @@ def choose_columns(table: Table, given: Mapping[str, str], needs_events: bool) -
     if table.names is None:
         chosen |= _by_position(table, open_roles, chosen)
     else:
-        chosen |= _by_name(table, table.names, open_roles, chosen)
+        usual = {role: _USUAL_NAMES.get(role, []) for role in ROLES}
+        if are_links:
+            usual |= {role: groups + usual[role] for role, groups in _LINK_NAMES.items()}
+        chosen |= _by_name(table, {role: usual[role] for role in open_roles}, chosen)
     if chosen.keys() >= NUMBERS:
         raise _ask(table, "cannot give both ratings and counts")
     if needs_events and "event" not in chosen:
@@ -129,13 +152,14 @@ def _find_given(table: Table, role: str, name: str) -> int:
     raise _ask(table, f"has no column {name!r} to use as the {role}")
 
 
-def _by_name(table: Table, names: tuple[str, ...], roles: list[str], taken: dict[str, int]) -> dict[str, int]:
+def _by_name(table: Table, usual: dict[str, list[list[str]]], taken: dict[str, int]) -> dict[str, int]:
+    names = table.names or ()
     free = {at: simplify(name) for at, name in enumerate(names) if at not in taken.values()}
     chosen = {}
-    for role in roles:
+    for role, groups in usual.items():
         if role == "count" and "rating" in chosen:
             continue
-        matches = ([at for at, name in free.items() if name in group] for group in _USUAL_NAMES[role])
+        matches = ([at for at, name in free.items() if name in group] for group in groups)
         found = next(filter(None, matches), [])
         if len(found) > 1:
             raise _ask(table, f"has several {role} columns: {', '.join(repr(names[at]) for at in found)}")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from gaedist.ingest.columns import is_number, role_of, simplify
+from gaedist.ingest.columns import is_number, names_ends, role_of, simplify
 
 Rows = list[list[str]]
 
@@ -23,7 +23,11 @@ def find_start(rows: Rows, given_names: Collection[str]) -> Start:
     usual_width = Counter(len(row) for row in rows if any(row)).most_common(1)[0][0]
     given = {simplify(name) for name in given_names if not is_number(name)} - {""}
     for index, row in enumerate(rows):
-        if {"user", "item"} <= set(map(role_of, row)) or _names_given(row, given, usual_width):
+        if (
+            {"user", "item"} <= set(map(role_of, row))
+            or names_ends(row)
+            or _names_given(row, given, usual_width)
+        ):
             return _below_header(rows, index)
         if len(row) == usual_width and _filled(row) > 1 and all(is_number(cell) for cell in row if cell):
             break

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeFloat, field_validator
+from pydantic import Field, NonNegativeFloat, field_validator, model_validator
 
 from gaedist.config import Settings
 
@@ -13,8 +13,10 @@ Meaning = Literal["ratings", "counts", "clicks"]
 
 class ReadOptions(Settings):
     columns: dict[str, str] = Field(default_factory=dict)
-    """For a role (user, item, rating, count, event, time, text), its column's name or its position from 1.
-    An empty name ignores the role."""
+    """For a role (user, item, rating, count, event, time, text, type), its column's name or its position
+    from 1. An empty name ignores the role. ``source`` and ``target`` are a link's user and item."""
+    links: Literal["undirected", "directed", "none"] | None = None
+    """Whether both ids name one kind of node. By default a source and a target make undirected links."""
     layout: str | None = None
     """The name of a published layout, or ``table`` for none. By default the file's name and start tell."""
     meaning: Meaning | None = None
@@ -26,6 +28,15 @@ class ReadOptions(Settings):
     date_order: Literal["day-first", "month-first"] | None = None
     """Of dates like 01/02/2024. By default the first date with a number above 12 tells."""
     skip_bad_rows: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ends_as_roles(cls, options: Any) -> Any:
+        columns, roles = dict(options.get("columns") or {}), {"source": "user", "target": "item"}
+        if not columns.keys() & roles:
+            return options
+        renamed = {roles.get(role, role): name for role, name in columns.items()}
+        return options | {"columns": renamed, "links": options.get("links") or "undirected"}
 
     @field_validator("columns", mode="before")
     @classmethod

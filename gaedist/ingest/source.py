@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gaedist.errors import UserError
-from gaedist.ingest.columns import ROLES, choose_columns, column_name, holds_whole_floats, is_time
+from gaedist.ingest.columns import ROLES, choose_columns, column_name, holds_whole_floats, is_time, names_ends
 from gaedist.ingest.meaning import settle_meaning
 from gaedist.ingest.options import Meaning, ReadOptions
 from gaedist.ingest.rows import Rows
@@ -39,7 +39,7 @@ _IF_EMPTY = {
 class Batch(NamedTuple):
     rows: pa.RecordBatch
     """``user`` and ``item`` and, if the source has them, ``rating`` (finite float32) or ``weight`` (float32
-    above 0), ``time`` (int64 microseconds since 1970) and ``text``. No nulls; may have no rows.
+    above 0), ``time`` (int64 microseconds since 1970), ``text`` and ``type``. No nulls; may have no rows.
 
     An id is its text. Ids are int64 or string, and the type may change from batch to batch."""
     bytes_read: int
@@ -60,7 +60,10 @@ class Source:
 
     @classmethod
     def of(cls, table: Table, options: ReadOptions, since: int | None, expects_ratings: bool) -> Source:
-        columns = choose_columns(table, options.columns, needs_events=bool(options.event_weights))
+        are_links = bool(
+            _links_in(table, options) or _links_in(table, options.model_copy(update={"links": None}))
+        )
+        columns = choose_columns(table, options.columns, bool(options.event_weights), are_links)
         meaning, columns = settle_meaning(table, columns, options, expects_ratings)
         in_file = columns["time"] if "time" in columns and columns["time"] != table.folder_time else None
         date_order = None if in_file is None else _date_order(table, in_file, options)
@@ -101,6 +104,15 @@ class Source:
         return "text" in dict(self.columns)
 
     @property
+    def has_types(self) -> bool:
+        return "type" in dict(self.columns)
+
+    @property
+    def links(self) -> Literal["directed", "undirected"] | None:
+        """None for edges between users and items."""
+        return _links_in(self.table, self.options)
+
+    @property
     def integer_ids(self) -> dict[str, bool]:
         """For ``user`` and ``item``, whether the file stores numbers."""
         types = self.table.types
@@ -116,7 +128,8 @@ class Source:
         columns = ", ".join(f"{role} = {column_name(self.table, at)}" for role, at in self.columns)
         order = "" if self.date_order in (None, "year-first") else f" ({self.date_order})"
         files = f"{count:,} files of " if (count := len(self.files)) > 1 else ""
-        return f"{files}{self.table.format}; {self.meaning}; {columns}{order}"
+        links = f"{self.links} links, as " if self.links else ""
+        return f"{files}{self.table.format}; {links}{self.meaning}; {columns}{order}"
 
     def identity(self) -> list[dict[str, object]]:
         """What is read from which content, with an entry for each file."""
@@ -163,7 +176,7 @@ class Piece:
             rows.drop(pc.equal(rows.columns[role], 0), "zero_weight")
 
     def _tidy(self, role: str, column: pa.Array) -> pa.Array:
-        is_words = role in ("text", "event") or (role == "time" and self.source.date_order)
+        is_words = role in ("text", "event", "type") or (role == "time" and self.source.date_order)
         return tidy(column if is_words else plain_integers(column))
 
     def _convert(self, role: str, column: pa.Array) -> pa.Array:
@@ -174,6 +187,8 @@ class Piece:
             refuse(column.is_null(), f"is missing (empty, null or NaN). {fix}")
         if role == "time":
             return as_times(column, self.source.date_order)
+        if role == "type":
+            return pc.utf8_lower(as_words(column))
         if role == "event":
             return self._weights_of(column)
         if role == "count":
@@ -211,7 +226,7 @@ class Piece:
             columns["weight"] = reduce(
                 pc.multiply, factors, pa.repeat(pa.scalar(1, pa.float32()), len(columns["user"]))
             )
-        order = ("user", "item", "rating", "weight", "time", "text")
+        order = ("user", "item", "rating", "weight", "time", "text", "type")
         return pa.record_batch({name: columns[name] for name in order if name in columns})
 
 
@@ -229,6 +244,13 @@ def read_rows(sources: Sequence[Source], whole: bool = False) -> Iterator[pa.Rec
     schema = pa.schema(fields + [("time", pa.int64())] * (whole and all(each.has_times for each in sources)))
     for piece in (piece for source in sources for piece in source.pieces()):
         yield from (batch.rows.select(schema.names).cast(schema) for batch in piece.batches())
+
+
+def _links_in(table: Table, options: ReadOptions) -> Literal["directed", "undirected"] | None:
+    if options.links:
+        return None if options.links == "none" else options.links
+    is_named = names_ends(table.names or ()) and not options.columns.keys() & {"user", "item"}
+    return "undirected" if is_named else None
 
 
 def _example(table: Table, position: int) -> str:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from gaedist.models.attention import NeighbourAttention, glorot
 from gaedist.models.decoders import Decoder
 from gaedist.models.exports import Columns, Export
 from gaedist.models.heads import Task
-from gaedist.models.networks import Layer, Messages, Network, NetworkHead
-from gaedist.ops import Edges, Key, pool, rectified_dots
+from gaedist.models.network_head import NetworkHead
+from gaedist.models.networks import Layer, Messages, Network
+from gaedist.ops import Edges, Key, pool
 from gaedist.sampling import OTHER, SIDES, Batch, Bipartite, Hop, HopSampler, Reach, Side
 
 HALF_TRUSTED_DEGREE = 20
@@ -51,8 +53,8 @@ class Components(Layer):
         self.count, self.width = count, width
         # Added to every neighbour's part, so that a mean rating counts before the single rows have learned.
         self.shared = nn.Parameter(torch.randn(len(SIDES), count, 1, width) * 0.3) if adds_ratings else None
-        self.attention = nn.ModuleList(NeighbourAttention(count, width) for _ in SIDES if attends)
-        self.merges = _dense(len(SIDES), count, 2 * width, width)
+        self.attention = nn.ModuleList(NeighbourAttention(count, width, GAIN) for _ in SIDES if attends)
+        self.merges = glorot(len(SIDES), count, 2 * width, width)
         self.combiners = nn.ModuleList(
             nn.Sequential(nn.Linear(count * width, width), nn.ReLU(), nn.Linear(width, count))
             for _ in SIDES
@@ -71,11 +73,11 @@ class Components(Layer):
         if self.shared is not None:
             weights = _rating_weights(hop)
             own = own + pool(edges, weights.repeat(count), parts).view(shape)
-            own = own + _by_source(weights, "sum", hop.edges)[:, None] * self.shared[side]
+            own = own + hop.edges.each_source(weights)[:, None] * self.shared[side]
         if self.attention:
             attention = self.attention[side](edges, own, parts)
         else:
-            attention = _for_edges(1 / edges.degrees.clamp(min=1), edges)
+            attention = edges.each_edge(1 / edges.degrees.clamp(min=1))
         merged = torch.cat([own, pool(edges, attention, parts).view(shape)], 2) @ self.merges[side]
         if self.combiners:
             shares = self.combiners[side](GAIN * merged.transpose(0, 1).flatten(1)).T.softmax(0)
@@ -93,25 +95,6 @@ class Components(Layer):
             (targets * (2 * count) + numbers[:, None]).flatten(),
             edges.values.repeat(count),
         )
-
-
-class NeighbourAttention(nn.Module):
-    """For each head, a softmax over a source's edges of a two-layer perceptron on both their ends.
-
-    The neighbour's row enters the hidden layer as it is: the matrix that made it can learn that step too.
-    """
-
-    def __init__(self, heads: int, width: int) -> None:
-        super().__init__()
-        self.hidden, self.output = _dense(heads, width, width), _dense(heads, 1, width)
-        self.bias = nn.Parameter(torch.zeros(heads, 1, width))
-
-    def forward(self, edges: Edges, own: Tensor, rows: Tensor) -> Tensor:
-        """``own`` is (heads, sources, width), and ``edges`` has each source once for each head."""
-        shifts, codes = own @ self.hidden + self.bias / GAIN, (GAIN * self.output).expand_as(own)
-        logits = rectified_dots(edges, shifts.flatten(0, 1), codes.flatten(0, 1), rows)
-        weights = (logits - _for_edges(_by_source(logits.detach(), "max", edges), edges)).exp()
-        return weights / _for_edges(_by_source(weights, "sum", edges), edges)
 
 
 class ComponentsHead(NetworkHead):
@@ -142,7 +125,6 @@ class ComponentsHead(NetworkHead):
         return super().loss(batch)
 
     def exports(self, edges: Bipartite) -> Iterator[Export]:
-        assert self.reach
         sampler = HopSampler(
             edges.graph, edges.group, Key(0), 1, 0, 0, edges.uses_validation_edges, reach=self.reach
         )
@@ -169,18 +151,4 @@ class ComponentsHead(NetworkHead):
 def _rating_weights(hop: Hop, lift: float = 0) -> Tensor:
     """For a mean of rating times row over each source's sample, which is shrunk for a node with few edges."""
     scales = hop.degrees / (hop.degrees + HALF_TRUSTED_DEGREE) / hop.edges.degrees.clamp(min=1)
-    return (hop.edges.values + lift) * _for_edges(scales, hop.edges)
-
-
-def _by_source(values: Tensor, reduction: str, edges: Edges) -> Tensor:
-    return torch.segment_reduce(values, reduction, offsets=edges.offsets, unsafe=True)
-
-
-def _for_edges(values: Tensor, edges: Edges) -> Tensor:
-    return values.repeat_interleave(edges.degrees, output_size=len(edges.targets))
-
-
-def _dense(*shape: int) -> nn.Parameter:
-    """A stack of matrices, each drawn as Glorot's."""
-    bound = (6 / (shape[-2] + shape[-1])) ** 0.5
-    return nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+    return (hop.edges.values + lift) * hop.edges.each_edge(scales)

@@ -1,11 +1,13 @@
 """Layers of message passing."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
+from gaedist.models.attention import NeighbourAttention, glorot
 from gaedist.models.decoders import Levels
 from gaedist.models.networks import Layer, Messages
 from gaedist.models.noise import dropout
@@ -14,6 +16,45 @@ from gaedist.ops import kernels, pool
 from gaedist.sampling import Side
 
 SHARED_SCALE = 0.3
+
+
+class Convolution(Layer):
+    """A weighted sum of the node and its neighbours, then a matrix unless ``width`` is None, then ``activation``.
+
+    Args:
+        norm: ``symmetric`` divides by the roots of both ends' degrees, and ``left`` takes the mean.
+        attends: Whether attention shares out the neighbours' part of that mean.
+    """
+
+    def __init__(
+        self,
+        inputs: int,
+        width: int | None = None,
+        activation: Callable[[Tensor], Tensor] | None = None,
+        norm: Literal["symmetric", "left"] = "symmetric",
+        attends: bool = False,
+        dropout: float = 0,
+    ) -> None:
+        super().__init__()
+        self.width, self.activation, self.norm, self.dropout = width or inputs, activation, norm, dropout
+        self.dense = glorot(inputs, width) if width else None
+        self.attention = NeighbourAttention(1, inputs) if attends else None
+
+    def forward(self, messages: Messages) -> Tensor:
+        hop, edges, own = messages.hop, messages.edges, messages.own()
+        shares = 1 / (hop.visible[:, None] + 1)
+        if self.attention:
+            weights, scales = self.attention(edges, own[None], messages.other_rows), 1 - shares
+        elif self.norm == "left":
+            weights, scales = torch.ones_like(edges.values), hop.stands_for[:, None] * shares
+        else:
+            weights = (hop.other_degrees + 1).rsqrt().index_select(0, hop.edges.targets)
+            scales = hop.stands_for[:, None] * shares.sqrt()
+        rows = torch.addcmul(own * shares, pool(edges, weights, messages.other_rows), scales)
+        rows = rows if self.dense is None else rows @ self.dense
+        return dropout(
+            self.activation(rows) if self.activation else rows, messages.nodes, self.dropout, messages.key
+        )
 
 
 class RatingConvolution(Layer):
@@ -76,7 +117,7 @@ class RatingConvolution(Layer):
         edges = ops.by_type(edges._replace(values=weights), self.levels(edges.values), count)
         rows = messages.other_rows.unflatten(1, (count, -1))
         sums = pool(edges, edges.values, (rows if is_stacked else _RunningSums.apply(rows)).flatten(0, 1))
-        totals = torch.segment_reduce(edges.values, "sum", offsets=edges.offsets, unsafe=True)
+        totals = edges.each_source(edges.values)
         shared = self.shared[int(messages.side == "items")]
         sums = torch.addcmul(sums.unflatten(0, (-1, count)), totals.view(-1, count, 1), shared)
         return (sums.flatten(1) if is_stacked else sums.sum(1)) * scales[:, None]

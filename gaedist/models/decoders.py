@@ -1,29 +1,28 @@
 """Decoders: from the codes of a pair's ends to its score, and the loss that trains it."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from gaedist.ops import Edges, Key, dots, kernels
+from gaedist.models.losses import Logistic, Loss, Pairs, squared
+from gaedist.ops import kernels, portions
 
-
-class Pairs(NamedTuple):
-    edges: Edges  # with global rows; values are standardised ratings
-    places: Tensor  # int32 (edges,): each item's position in ``items``
-    users: Tensor  # (sources, width)
-    items: Tensor
-    key: Key | None  # only in training
-
-    def dots(self, codes: Tensor) -> Tensor:
-        """Each pair's item row times its user's row in ``codes``."""
-        return dots(self.edges._replace(targets=self.places), codes, self.items)
+View = Callable[[Tensor], Tensor]
+"""From nodes' states to what a decoder reads of them."""
 
 
 class Decoder(nn.Module):
     is_product = False
     """Whether a score is just the product of two codes, which ranks all items quickly."""
+    describes_edges = False
+
+    def __init__(self, criterion: Loss = squared) -> None:
+        super().__init__()
+        self.criterion = criterion
 
     def forward(self, pairs: Pairs) -> Tensor:
         """Shape (edges,). A rating is standardised."""
@@ -41,21 +40,30 @@ class Decoder(nn.Module):
 
     def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
         """A sum over the pairs, and what it would be for a model that knows nothing."""
-        ratings = asked.edges.values
-        return nn.functional.mse_loss(self(asked), ratings, reduction="sum"), ratings @ ratings
+        return self.criterion(self, asked, negatives)
+
+    def describe(self, pairs: Pairs) -> dict[str, Tensor]:
+        """Columns for ``gaedist export``, if it ``describes_edges``."""
+        raise NotImplementedError
+
+
+class Dot(Decoder):
+    is_product = True
+
+    def forward(self, pairs: Pairs) -> Tensor:
+        return pairs._replace(items=self.item_vectors(pairs.items).contiguous()).dots(
+            self.user_vectors(pairs.users).contiguous()
+        )
 
 
 class Product(Decoder):
-    """The product of two codes, plus their nodes' biases, which are their last columns.
-
-    For ``clicks`` a score is the logit of being an edge, and not a negative.
-    """
+    """The product of two codes, plus their nodes' biases, which are their last columns."""
 
     is_product = True
 
     def __init__(self, clicks: bool) -> None:
-        super().__init__()
-        self.clicks, self.offset = clicks, nn.Parameter(torch.zeros(1))
+        super().__init__(Logistic() if clicks else squared)
+        self.offset = nn.Parameter(torch.zeros(1))
 
     def forward(self, pairs: Pairs) -> Tensor:
         codes, biases = self._apart(pairs.users)
@@ -66,42 +74,148 @@ class Product(Decoder):
         return torch.cat([codes, biases[:, None]], 1)
 
     def item_vectors(self, codes: Tensor) -> Tensor:
-        return nn.functional.pad(codes, (0, 1), value=1.0)
-
-    def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
-        if not self.clicks:
-            return super().loss(asked, negatives)
-        wrong = torch.cat([-self(asked), self(negatives)])
-        loss = 2 * nn.functional.softplus(wrong).sum()
-        return loss, loss.new_full((), 2 * len(wrong) * math.log(2))
+        return with_one(codes)
 
     def _apart(self, users: Tensor) -> tuple[Tensor, Tensor]:
         """Codes that end in 1, which takes up an item's bias; and what is added to all of a user's scores."""
-        return nn.functional.pad(users[:, :-1], (0, 1), value=1.0), users[:, -1] + self.offset
+        return with_one(users[:, :-1]), users[:, -1] + self.offset
 
 
-class Pairwise(Decoder):
-    """The product of two codes, which BPR teaches to be higher for an edge than for each of its negatives."""
+class Pointwise(Decoder):
+    """Works on each pair's two vectors."""
 
-    is_product = True
-
-    def __init__(self, negatives: int) -> None:
-        super().__init__()
-        self.negatives = negatives
+    def score(self, users: Tensor, items: Tensor) -> Tensor:
+        """All but their last axes broadcast."""
+        raise NotImplementedError
 
     def forward(self, pairs: Pairs) -> Tensor:
-        return pairs.dots(pairs.users)
+        return self.score(*pairs.ends())
+
+    def tile(self, users: Tensor, items: Tensor) -> Tensor:
+        return in_pieces(self.score, users, items)
+
+
+class Gravity(Pointwise):
+    """The target's mass, its last column, less ``pull`` times the logarithm of the squared distance."""
+
+    def __init__(self, criterion: Loss, pull: float) -> None:
+        super().__init__(criterion)
+        self.pull = pull
+
+    def score(self, users: Tensor, items: Tensor) -> Tensor:
+        return (
+            items[..., -1] - self.pull * ((users[..., :-1] - items[..., :-1]).square().sum(-1) + 0.01).log()
+        )
+
+
+class Interaction(Pointwise):
+    """A perceptron on the codes' product, column by column."""
+
+    def __init__(self, criterion: Loss, width: int, hidden: int) -> None:
+        super().__init__(criterion)
+        self.layers = perceptron(width, hidden, 1)
+
+    def score(self, users: Tensor, items: Tensor) -> Tensor:
+        return self.layers(users * items).squeeze(-1)
+
+
+class Viewed(Decoder):
+    """Another decoder, which reads only a view of each state; by default the same on both sides."""
+
+    def __init__(self, decoder: Decoder, of_users: View, of_items: View | None = None) -> None:
+        super().__init__()
+        self.decoder, self.of_users, self.of_items = decoder, of_users, of_items or of_users
+        self.is_product, self.describes_edges = decoder.is_product, decoder.describes_edges
+
+    def forward(self, pairs: Pairs) -> Tensor:
+        return self.decoder(self._viewed(pairs))
+
+    def tile(self, users: Tensor, items: Tensor) -> Tensor:
+        return self.decoder.tile(users, items)
+
+    def user_vectors(self, codes: Tensor) -> Tensor:
+        return self.decoder.user_vectors(self.of_users(codes))
+
+    def item_vectors(self, codes: Tensor) -> Tensor:
+        return self.decoder.item_vectors(self.of_items(codes))
 
     def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
-        assert asked.key
-        edges, owners = asked.edges, negatives.edges.owners
-        # Both sets are sorted by item, so each user's negatives are dealt out from a random start.
-        shifts = asked.key.hash(edges.sources) - negatives.edges.offsets[:-1]
-        turns = torch.arange(len(owners), device=owners.device) + shifts[owners]
-        partners = edges.offsets[owners] + turns % edges.degrees[owners]
-        gaps = self(negatives) - self(asked).index_select(0, partners)
-        loss = nn.functional.softplus(gaps).sum() * (2 / self.negatives)
-        return loss, loss.new_full((), 2 * len(gaps) * math.log(2) / self.negatives)
+        asked = self._viewed(asked)
+        return self.decoder.loss(asked, negatives._replace(users=asked.users, items=asked.items))
+
+    def describe(self, pairs: Pairs) -> dict[str, Tensor]:
+        return self.decoder.describe(self._viewed(pairs))
+
+    def _viewed(self, pairs: Pairs) -> Pairs:
+        return pairs._replace(
+            users=self.of_users(pairs.users).contiguous(), items=self.of_items(pairs.items).contiguous()
+        )
+
+
+class Joined(Decoder):
+    """The weighted sum of several scores; by default their mean. Without a loss, each learns by its own."""
+
+    def __init__(
+        self, members: Sequence[Decoder], criterion: Loss | None = None, weights: Sequence[float] = ()
+    ) -> None:
+        super().__init__(criterion or squared)
+        self.members, self.learn_apart = nn.ModuleList(members), criterion is None
+        self._terms = list(zip(weights or [1 / len(members)] * len(members), members, strict=True))
+        self.is_product = all(each.is_product for each in members)
+
+    def forward(self, pairs: Pairs) -> Tensor:
+        return cast(Tensor, sum(weight * each(pairs) for weight, each in self._terms))
+
+    def tile(self, users: Tensor, items: Tensor) -> Tensor:
+        if self.is_product:
+            return super().tile(users, items)
+        tiles = (
+            weight * each.tile(each.user_vectors(users), each.item_vectors(items))
+            for weight, each in self._terms
+        )
+        return cast(Tensor, sum(tiles))
+
+    def user_vectors(self, codes: Tensor) -> Tensor:
+        if not self.is_product:
+            return codes
+        return torch.cat([weight * each.user_vectors(codes) for weight, each in self._terms], 1)
+
+    def item_vectors(self, codes: Tensor) -> Tensor:
+        return (
+            torch.cat([each.item_vectors(codes) for _, each in self._terms], 1) if self.is_product else codes
+        )
+
+    def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
+        if not self.learn_apart:
+            return super().loss(asked, negatives)
+        losses, trivial_losses = zip(*(each.loss(asked, negatives) for _, each in self._terms), strict=True)
+        return torch.stack(losses).sum(), torch.stack(trivial_losses).sum()
+
+
+def columns(first: int, count: int) -> View:
+    return lambda states: states[:, first : first + count]
+
+
+def with_one(rows: Tensor) -> Tensor:
+    return nn.functional.pad(rows, (0, 1), value=1.0)
+
+
+def perceptron(*widths: int, activation: Callable[[], nn.Module] = nn.ReLU) -> nn.Sequential:
+    """With an activation between its linear layers."""
+    return nn.Sequential(
+        *[part for sizes in pairwise(widths) for part in (activation(), nn.Linear(*sizes))][1:]
+    )
+
+
+def in_pieces(score: Callable[[Tensor, Tensor], Tensor], users: Tensor, items: Tensor) -> Tensor:
+    """A tile from a score that broadcasts, in pieces that stay in the cache."""
+    scores = users.new_empty(len(users), len(items))
+    pairs = max(portions(users.device).window_edges // 4 // items.shape[1], 1)
+    rows = max(pairs // len(items), 1)
+    for some_users, their_scores in zip(users.split(rows), scores.split(rows), strict=True):
+        for some_items, part in zip(items.split(pairs), their_scores.split(pairs, 1), strict=True):
+            part.copy_(score(some_users[:, None], some_items))
+    return scores
 
 
 class Levels(nn.Module):
@@ -149,7 +263,6 @@ class Bilinear(Decoder):
 
     def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
         truth = self.levels(asked.edges.values).long()
-        # Doubled, it is on the scale of a squared error in units of the noise's variance.
         loss = -2 * self._logits(asked).log_softmax(0).gather(0, truth[None]).sum()
         return loss, loss.new_full((), 2 * len(truth) * math.log(len(self.levels)))
 

@@ -29,7 +29,7 @@ class Layout(NamedTuple):
     def has_edges(self, side: Side) -> np.ndarray:
         """A mask of the nodes that training can learn from."""
         if self.uses_validation_edges or side == "users":
-            return self.graph.info.node_sets[side].has_edges()
+            return self.graph.nodes(side).has_edges()
         return self.graph.item_degrees() > 0
 
 
@@ -75,7 +75,7 @@ class Embedding(nn.Module):
     ) -> None:
         super().__init__()
         self.stands_for: str | None = nodes if isinstance(nodes, str) else None
-        self.nodes = layout.graph.info.node_sets[nodes].count if isinstance(nodes, str) else nodes
+        self.nodes = layout.graph.nodes(nodes).count if isinstance(nodes, str) else nodes
         self.prior, self.k, self.learns, self.unit = prior, k, rate > 0, unit
         self.is_small = meets_every_batch and self.nodes <= layout.tables.small_rows
         replicated = {"auto": self.is_small, "replicated": True, "sharded": False}[layout.tables.placement]
@@ -141,6 +141,13 @@ class Embedding(nn.Module):
         if self._is_rounded:
             read_as_bfloat16(rows)
         return rows, positions
+
+    def rows_of(self, key: Key | None, nodes: Tensor) -> Tensor:
+        rows, (positions,) = self(key, nodes.int())
+        return rows.index_select(0, positions)
+
+    def bring_up_to_date(self) -> None:
+        """Before inference, for rows that follow from other weights. All workers must call it together."""
 
     def neighbours(self, key: Key | None, *edge_sets: Edges) -> list[Neighbours]:
         rows, positions = self.forward(key, *(edges.targets for edges in edge_sets))

@@ -37,8 +37,7 @@ class Lookup(nn.Module):
         self.users = users
 
     def forward(self, evidence: Evidence) -> Tensor:
-        rows, (positions,) = self.users(evidence.key_for("users"), evidence.seen.sources)
-        return rows.index_select(0, positions)
+        return self.users.rows_of(evidence.key_for("users"), evidence.seen.sources)
 
 
 class Pooled(nn.Module):

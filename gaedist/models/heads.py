@@ -1,6 +1,6 @@
 """Heads: an encoder, the item rows that decode its codes, and the way that both are fitted."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal
 
 import numpy as np
@@ -64,8 +64,7 @@ class Head(nn.Module):
 
     def item_rows(self, items: Tensor) -> Tensor:
         """The same for a few."""
-        rows, (positions,) = self.items(None, items.int())
-        return self._widened(rows.index_select(0, positions))
+        return self._widened(self.items.rows_of(None, items))
 
     def decode(self, seen: Edges, asked: Edges, key: Key | None = None) -> Tensor:
         codes, _, wanted = self.encode(seen, asked, key)
@@ -122,6 +121,12 @@ class TrainedHead(Head):
     """The dense weights' learning rate, as a share of the rows'."""
     has_fixed_shapes = False
     """Whether ``loss`` never waits for the device, and gives the same for edges with spare room."""
+    pretrains_on_edges = False
+    frozen: Sequence[nn.Module] = ()
+    """The parts that do not learn in the stage that has begun."""
+    opponents: Sequence[nn.Module] = ()
+    """If there are any, they learn in odd steps and all other parts in even ones."""
+    is_opponents_turn = False
 
     def __init__(
         self, encoder: nn.Module, items: Embedding, asked_share: float, fanout: int, cold_share: float = 0
@@ -130,7 +135,9 @@ class TrainedHead(Head):
         self.asked_share, self.fanout, self.cold_share = asked_share, fanout, cold_share
 
     def pretraining(self) -> dict[str, int]:
-        """The stages that come before the head's own, with their steps. Their batches have only a key."""
+        """The stages that come before the head's own, with their steps, whose batches have only a key; or, if
+        it ``pretrains_on_edges``, with their epochs.
+        """
         return {}
 
     def begin(self, sampler: BlockSampler, pretraining: str | None, step: int) -> None:
@@ -201,15 +208,21 @@ class SolvedHead(Head):
 
     def item_sums(self, passes: Passes, weigh: Callable[[Edges], Tensor]) -> Tensor:
         """For each item that this worker owns, the sum of its edges' weights."""
+        width = self.items.table.width
+        return self.spread_codes(
+            passes, lambda edges: (weigh(edges), edges.values.new_ones(len(edges.sources), width))
+        )[:, 0]
+
+    def spread_codes(self, passes: Passes, terms: Callable[[Edges], tuple[Tensor, Tensor]]) -> Tensor:
+        """The same for the edges' weights times their users' codes."""
         table = self.items.table
-        sums = table.values.new_zeros(len(table.owned))
+        sums = torch.zeros_like(table.values)
         for edges in passes():
-            weights = weigh(edges)
+            weights, codes = terms(edges)
             rows, (positions,) = table.borrow(table.values.__getitem__, edges.targets)
-            ones = rows.new_ones(len(edges.sources), table.width)
-            rows.grad = spread(edges._replace(targets=positions), weights, ones, len(rows))
+            rows.grad = spread(edges._replace(targets=positions), weights, codes, len(rows))
             owned, added = table.collect()
-            sums[owned] += added[:, 0]
+            sums[owned] += added
         return sums
 
 

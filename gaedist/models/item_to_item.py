@@ -53,8 +53,8 @@ class ItemToItem(SolvedHead):
             for begin, end in table.group.in_step(runs_of(sizes.cpu().numpy(), ENTRIES_AT_ONCE), (0, 0)):
                 run = bipartite["items"].edges_of(torch.arange(begin, end, device=sizes.device) + owned.start)
                 users, places = kernels(run.values).distinct(run.targets)
-                theirs = _as_matrix(bipartite["users"].edges_of(users), count)
-                yield slice(begin, end), _as_matrix(run._replace(targets=places), len(users)), theirs
+                theirs = as_matrix(bipartite["users"].edges_of(users), count)
+                yield slice(begin, end), as_matrix(run._replace(targets=places), len(users)), theirs
                 bar.advance(end - begin)
 
     def _bipartite(self) -> Bipartite:
@@ -176,7 +176,7 @@ class NearestRatings(Nearest):
         return self.means + biases[:, None] + votes / (weights + VOTE_SHRINKAGE)
 
 
-def _as_matrix(edges: Edges, width: int) -> Sparse:
+def as_matrix(edges: Edges, width: int) -> Sparse:
     parts = (each.cpu().numpy() for each in (edges.values, edges.targets, edges.offsets))
     return scipy.sparse.csr_array(tuple(parts), (len(edges.sources), width))
 

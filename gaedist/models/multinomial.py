@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from gaedist.models.embedding import Embedding, Neighbours
 from gaedist.models.encoders import Evidence
 from gaedist.models.heads import TrainedHead
-from gaedist.ops import Edges, dots, kernels, pool
+from gaedist.models.noise import normal
+from gaedist.ops import Edges, dots, pool
 from gaedist.sampling import Batch, BlockSampler
 
 
@@ -34,9 +35,7 @@ class VariationalRow(nn.Module):
         codes, log_variances = self.inner(hidden.tanh()).chunk(2, 1)
         divergences = (codes.square() + log_variances.exp() - log_variances - 1).sum(1) / 2
         if key:
-            noise = torch.special.ndtri(
-                kernels(codes).uniform(edges.sources, codes.shape[1], key.then("code"))
-            )
+            noise = normal(edges.sources, codes.shape[1], key.then("code"))
             codes = torch.addcmul(codes, noise, (log_variances / 2).exp())
         return nn.functional.pad(self.outer(codes).tanh(), (0, 1), value=1.0), divergences
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from gaedist.models.decoders import Decoder, Pairs
+from gaedist.models.decoders import Decoder, in_pieces
+from gaedist.models.losses import Loss, Pairs, squared
 from gaedist.models.noise import dropout
-from gaedist.ops import Key, portions
+from gaedist.ops import Key
 from gaedist.parallel.group import Group
 from gaedist.sampling import SIDES, Side
 
@@ -84,18 +85,21 @@ class Perceptron(Decoder):
 
     def __init__(
         self,
-        code_width: int,
+        code_width: int | tuple[int, int],
         widths: Sequence[int],
         dropout: float = 0,
         towers: bool = False,
         normalises_over: Group | None = None,
+        criterion: Loss = squared,
     ) -> None:
-        super().__init__()
-        self.towers = nn.ModuleList(nn.Linear(code_width, code_width, bias=False) for _ in SIDES if towers)
+        super().__init__(criterion)
+        of_sides = (code_width, code_width) if isinstance(code_width, int) else code_width
+        self._is_noisy = bool(dropout or normalises_over)
+        self.towers = nn.ModuleList(nn.Linear(each, each, bias=False) for each in of_sides if towers)
         self.tower_activations = nn.ModuleList(
-            Activation(code_width, dropout, normalises_over) for _ in self.towers
+            Activation(each, dropout, normalises_over) for each in of_sides if towers
         )
-        self.entries = nn.ModuleList(nn.Linear(code_width, widths[0], bias=False) for _ in SIDES)
+        self.entries = nn.ModuleList(nn.Linear(each, widths[0], bias=False) for each in of_sides)
         self.activations = nn.ModuleList(Activation(width, dropout, normalises_over) for width in widths)
         self.layers = nn.ModuleList(nn.Linear(*sizes, bias=False) for sizes in pairwise(widths))
         self.layers.append(nn.Linear(widths[-1], 1))
@@ -103,7 +107,7 @@ class Perceptron(Decoder):
     def forward(self, pairs: Pairs) -> Tensor:
         edges, places, key = pairs.edges, pairs.places, pairs.key
         of_users = of_items = of_pairs = None
-        if key:
+        if key and self._is_noisy:
             ones = torch.ones_like(edges.values)
             items = edges.targets.new_zeros(len(pairs.items)).index_put_((places,), edges.targets)
             counts = ones.new_zeros(len(items)).index_add_(0, places, ones)
@@ -117,14 +121,11 @@ class Perceptron(Decoder):
         return self._score(users.index_select(0, edges.owners) + items.index_select(0, places), of_pairs)
 
     def tile(self, users: Tensor, items: Tensor) -> Tensor:
-        users, items = self._enter("users", users), self._enter("items", items)
-        scores = users.new_empty(len(users), len(items))
-        pairs = max(portions(users.device).window_edges // 4 // users.shape[1], 1)  # that stay in the cache
-        rows = max(pairs // len(items), 1)
-        for some_users, their_scores in zip(users.split(rows), scores.split(rows), strict=True):
-            for some_items, part in zip(items.split(pairs), their_scores.split(pairs, 1), strict=True):
-                part.copy_(self._score(some_users[:, None] + some_items))
-        return scores
+        return in_pieces(
+            lambda *ends: self._score(torch.add(*ends)),
+            self._enter("users", users),
+            self._enter("items", items),
+        )
 
     def _enter(self, side: Side, codes: Tensor, noise: Noise | None = None) -> Tensor:
         number = SIDES.index(side)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from gaedist.graph.side import Features
 from gaedist.models.embedding import Embedding, Layout, Prior
-from gaedist.ops import Edges, Key, pool
+from gaedist.ops import Edges, Key, kernels, pool
 from gaedist.sampling import Side
 
 SIDE_RATE = 0.3  # of the rows' learning rate: many columns add up in one row
@@ -26,7 +26,7 @@ def side_matrices(layout: Layout, node_set: str) -> dict[str, Edges]:
         node_set: _neighbourhoods(links) if links and len(links.columns) else None,
     }
     device = layout.group.device
-    return {name: _as_edges(each, device) for name, each in matrices.items() if each and len(each.columns)}
+    return {name: as_edges(each, device) for name, each in matrices.items() if each and len(each.columns)}
 
 
 def _neighbourhoods(links: Features) -> Features:
@@ -44,7 +44,7 @@ def _neighbourhoods(links: Features) -> Features:
     return links._replace(offsets=offsets, columns=keys.astype(np.int32), values=values)
 
 
-def _as_edges(matrix: Features, device: torch.device) -> Edges:
+def as_edges(matrix: Features, device: torch.device) -> Edges:
     """With one more source, which has no edges, for unknown nodes."""
     offsets = np.append(matrix.offsets, matrix.offsets[-1])
     parts = np.arange(len(offsets) - 1), offsets, matrix.columns, matrix.values
@@ -73,7 +73,12 @@ class Projection(nn.Module):
             return self.matrix if len(nodes) > unknown else self.matrix.span(nodes.start, nodes.stop)
         # A GPU would have to be asked for the exact size.
         room = int(self._most_entries[min(len(nodes), unknown)]) if nodes.is_cuda and len(nodes) else None
-        return self.matrix.take(nodes.masked_fill((nodes < 0) | (nodes > unknown), unknown), room)[0]
+        nodes = nodes.masked_fill((nodes < 0) | (nodes > unknown), unknown)
+        return (
+            kernels(nodes).sample(self.matrix, nodes, None, None)
+            if room is None
+            else self.matrix.take(nodes, room)[0]
+        )
 
 
 class Projections(nn.ModuleList):

@@ -5,7 +5,7 @@ from gaedist.ops.backends import kernels, portions
 from gaedist.ops.cpu.jit import use_threads
 from gaedist.ops.cpu.sorting import copy_runs, hash_texts, stable_order
 from gaedist.ops.random import Key, seeded
-from gaedist.ops.types import ColumnRules, Edges, Rivals, RowState
+from gaedist.ops.types import ColumnRules, Edges, Rivals, RowState, search
 
 __all__ = [
     "ColumnRules",
@@ -23,6 +23,7 @@ __all__ = [
     "portions",
     "read_as_bfloat16",
     "rectified_dots",
+    "search",
     "seeded",
     "spread",
     "stable_order",

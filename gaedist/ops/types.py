@@ -28,6 +28,10 @@ class Edges(NamedTuple):
         """An ascending int64 for each edge, equal where source position and target are."""
         return self.owners << 32 | self.targets
 
+    def global_keys(self) -> Tensor:
+        """The same for the sources' global rows. They ascend if the sources do."""
+        return self.sources[self.owners] << 32 | self.targets
+
     @property
     def degrees(self) -> Tensor:
         return self.offsets.diff()
@@ -44,6 +48,24 @@ class Edges(NamedTuple):
         numbers = torch.arange(len(self.targets), device=values.device)
         owners = torch.searchsorted(self.offsets[1:], numbers, right=True)
         return torch.cat([values, values.new_zeros(1)])[owners]
+
+    def each_source(self, values: Tensor, reduction: str = "sum") -> Tensor:
+        """For each source, the sum or the ``max`` of its edges' values."""
+        return torch.segment_reduce(values, reduction, offsets=self.offsets, unsafe=True)
+
+    def softmax(self, logits: Tensor) -> Tensor:
+        """Over each source's edges."""
+        weights = (logits - self.each_edge(self.each_source(logits.detach(), "max"))).exp()
+        return weights / self.each_edge(self.each_source(weights))
+
+    def places(self) -> Tensor:
+        """Each edge's position among those of its source."""
+        return torch.arange(len(self.targets), device=self.offsets.device) - self.each_edge(self.offsets[:-1])
+
+    def to_themselves(self) -> "Edges":
+        """An edge from each source to the target with its own row."""
+        offsets = torch.arange(len(self.offsets), device=self.offsets.device)
+        return Edges(self.sources, offsets, self.sources.int(), self.values.new_ones(len(self.sources)))
 
     def hashes(self, key: Key) -> Tensor:
         """An int64 for each edge, from the global rows of its ends."""
@@ -107,6 +129,12 @@ class Edges(NamedTuple):
         return Edges(
             self.sources[positions], offsets, self.targets[taken], self.values[taken] * is_real
         ), taken
+
+
+def search(ascending: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """Whether each wanted key is there, and where."""
+    positions = torch.searchsorted(ascending, wanted)
+    return torch.cat([ascending, ascending.new_full((1,), -1)])[positions] == wanted, positions
 
 
 Known = tuple[Edges, Edges]

@@ -111,6 +111,10 @@ class Table:
         positions, places = kernels(gradients).distinct(loan.lent)
         return positions, gradients.new_zeros(len(positions), self.width).index_add_(0, places, gradients)
 
+    def forgive(self) -> None:
+        """End a loan without taking its gradients."""
+        self._loan = None
+
     def _whole(self) -> Tensor:
         if self.group.size == 1:
             return self.values

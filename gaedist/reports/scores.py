@@ -5,7 +5,7 @@ from typing import Any
 
 from gaedist.reports.text import is_number
 
-ERRORS, RANKING_METRICS = ("rmse", "mae"), ("recall@", "ndcg@")
+ERRORS, RANKING_METRICS = ("rmse", "mae"), ("auc", "ap", "recall@", "ndcg@")
 
 
 @dataclass(frozen=True)

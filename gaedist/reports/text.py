@@ -39,4 +39,4 @@ def setting_name(key: str) -> str:
 
 
 def metric_name(metric: str) -> str:
-    return metric.upper() if metric.startswith(("rmse", "mae", "ndcg")) else metric.capitalize()
+    return metric.upper() if metric.startswith(("rmse", "mae", "ndcg", "auc", "ap")) else metric.capitalize()

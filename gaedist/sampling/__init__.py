@@ -1,13 +1,16 @@
 """From the graph to batches."""
 
-from gaedist.sampling.adjacency import OTHER, SIDES, Bipartite, Side
+from gaedist.sampling.adjacency import OTHER, SIDES, Adjacency, Bipartite, Side, Values, opposite
 from gaedist.sampling.blocks import Batch, BlockSampler, Hop, KeySampler
 from gaedist.sampling.hops import HopSampler, Reach
+from gaedist.sampling.negatives import negatives
 from gaedist.sampling.sweep import own_users, runs_of, sweep
+from gaedist.sampling.walks import Walk
 
 __all__ = [
     "OTHER",
     "SIDES",
+    "Adjacency",
     "Batch",
     "Bipartite",
     "BlockSampler",
@@ -16,6 +19,10 @@ __all__ = [
     "KeySampler",
     "Reach",
     "Side",
+    "Values",
+    "Walk",
+    "negatives",
+    "opposite",
     "own_users",
     "runs_of",
     "sweep",

@@ -4,10 +4,11 @@ A step takes a slice of every partition, and all draws are hashes of global ids.
 batches add up to the same global batch, however many workers there are.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from gaedist.parallel.group import Group
 from gaedist.sampling.adjacency import Bipartite, Side
 from gaedist.sampling.residence import rows_on_device
 from gaedist.sampling.sweep import runs_of
+from gaedist.sampling.walks import Walks
 
 
 class Hop(NamedTuple):
@@ -30,6 +32,21 @@ class Hop(NamedTuple):
     others: torch.Tensor  # int32: the same for each edge's target
     degrees: torch.Tensor  # of the sources, in the whole training graph
     other_degrees: torch.Tensor  # of all nodes of the other side
+    fanout: int | None = None  # with which the edges were drawn
+
+    @property
+    def stands_for(self) -> torch.Tensor:
+        """For each source, how many of its edges each drawn one represents."""
+        return (self.degrees / (self.fanout or torch.inf)).clamp(min=1)
+
+    @property
+    def visible(self) -> torch.Tensor:
+        """About each source's degree without the hidden edges."""
+        return self.edges.degrees * self.stands_for
+
+    def without(self, hidden: torch.Tensor) -> "Hop":
+        linked = self.edges._replace(targets=self.others).without(hidden)
+        return self._replace(edges=self.edges.without(hidden), others=linked.targets)
 
     def thinned(self, fanout: int, key: Key) -> "Hop":
         """With a uniform sample of each source's edges."""
@@ -49,6 +66,8 @@ class Batch(NamedTuple):
     key: Key
     hops: Sequence[dict[Side, Hop]] = ()
     negatives: Edges | None = None
+    nodes: Mapping[Side, torch.Tensor] = MappingProxyType({})  # ascending: those that need a code
+    walks: Walks | None = None
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,11 @@ from torch import Tensor
 
 from gaedist.ops import Edges, Key, kernels
 from gaedist.ops.random import SPAN
-from gaedist.sampling.adjacency import OTHER, SIDES, Side
+from gaedist.sampling.adjacency import OTHER, SIDES, Bipartite, Choose, Side, Values, opposite
 from gaedist.sampling.blocks import Batch, BlockSampler, Hop
 from gaedist.sampling.negatives import negatives
 from gaedist.sampling.pyg import PygEngine
+from gaedist.sampling.walks import Walk, visits, walks_from
 
 CANDIDATES = 64
 """Rating-weighted sampling is exact up to this degree, or four times the fan-out. Past that, it chooses
@@ -32,6 +33,12 @@ class Reach(NamedTuple):
     hides_targets: bool = True
     negatives: int = 0  # for each asked edge
     engine: Literal["own", "pyg"] = "own"
+    sides: tuple[Side, ...] = SIDES
+    """Only ``users`` if one kind of node has the same code at both ends of an edge."""
+    listeners: tuple[Side, ...] = SIDES
+    """The sides that get messages. The hops of another have no edges."""
+    values: Values | None = None
+    walk: Walk | None = None
 
 
 class _Targets(NamedTuple):
@@ -48,50 +55,67 @@ class HopSampler(BlockSampler):
 
     reach: Reach
 
+    @cached_property
+    def bipartite(self) -> Bipartite:
+        return Bipartite(self.graph, self.group, self.uses_validation_edges, self.reach.values)
+
     def batches(self, start: int = 0) -> Iterator[Batch]:
+        reach = self.reach
         for step, block in enumerate(super().batches(start), start):
             key, ops = block.key, kernels(block.asked.values)
             asked = ops.sample(block.asked, ops.order(block.asked.sources), None, None)
+            walks = reach.walk and walks_from(asked, self.bipartite, reach.walk, key.then("walks"))
+            walked = [each.flatten().int() for each in walks[:2]] if walks else []
+            if walks and reach.walk and reach.walk.asks:
+                asked, walked = visits(asked, walks, self.graph.is_one_set), []
             unseen = self._negatives(asked, key.then("negatives"))
-            items, _ = ops.distinct(torch.cat([asked.targets, unseen.targets]))
-            targets = self._targets(asked, step // self.steps_per_epoch) if self.reach.hides_targets else None
-            yield Batch(
-                asked.emptied(),
-                asked,
-                key,
-                self.hops({"users": asked.sources, "items": items}, key, targets),
-                unseen,
+            ends = [asked.targets, unseen.targets, *walked]
+            nodes: dict[Side, Tensor] = (
+                {"users": asked.sources, "items": ops.distinct(torch.cat(ends))[0]}
+                if reach.sides[1:]
+                else {"users": ops.distinct(torch.cat([asked.sources.int(), *ends]))[0]}
             )
+            hides = reach.hides_targets and reach.fanouts
+            targets = self._targets(asked, step // self.steps_per_epoch) if hides else None
+            yield Batch(asked.emptied(), asked, key, self.hops(nodes, key, targets), unseen, nodes, walks)
 
     def hops(
         self, nodes: dict[Side, Tensor], key: Key, targets: _Targets | None = None
     ) -> list[dict[Side, Hop]]:
         """The neighbourhood of ascending ``nodes``. A hop starts from all nodes reached so far."""
         hops: list[dict[Side, Hop]] = []
+        sides = self.reach.sides
         for number, fanout in enumerate(self.reach.fanouts, 1):
             edges = {
-                side: self.bipartite[side].edges_of(
-                    nodes[side], partial(self._choose, side, fanout, key.then(side, number), targets)
+                side: self._edges(
+                    side, nodes[side], partial(self._choose, side, fanout, key.then(side, number), targets)
                 )
-                for side in SIDES
+                for side in sides
             }
-            own, others = dict(nodes), {side: edges[side].targets for side in SIDES}
+            own, others = dict(nodes), {side: edges[side].targets for side in sides}
             if number < len(self.reach.fanouts):
-                for side in SIDES:
-                    reached = [edges[side].sources.int(), edges[OTHER[side]].targets]
+                for side in sides:
+                    reached = [edges[side].sources.int(), edges[other := opposite(side, sides)].targets]
                     nodes = nodes | {side: (found := kernels(own[side]).distinct(torch.cat(reached)))[0]}
-                    own[side], others[OTHER[side]] = found[1].split([len(each) for each in reached])
-            hops.append({side: self._hop(side, edges[side], own[side], others[side]) for side in SIDES})
+                    own[side], others[other] = found[1].split([len(each) for each in reached])
+            hops.append(
+                {side: self._hop(side, edges[side], own[side], others[side], fanout) for side in sides}
+            )
         return hops
 
     def whole_hop(self, side: Side, nodes: Tensor) -> Hop:
         """Ascending nodes with all their neighbours."""
-        edges = self.bipartite[side].edges_of(nodes)
-        return self._hop(side, edges, nodes, edges.targets)
+        edges = self._edges(side, nodes, None)
+        return self._hop(side, edges, nodes, edges.targets, None)
 
-    def _hop(self, side: Side, edges: Edges, own: Tensor, others: Tensor) -> Hop:
-        degrees = self.bipartite[side].degrees[edges.sources]
-        return Hop(edges, own, others, degrees, self.bipartite[OTHER[side]].degrees)
+    def _edges(self, side: Side, nodes: Tensor, choose: Choose | None) -> Edges:
+        if side in self.reach.listeners:
+            return self.bipartite[side].edges_of(nodes, choose)
+        return Edges(nodes, nodes.new_zeros(len(nodes) + 1), nodes[:0].int(), nodes[:0].float())
+
+    def _hop(self, side: Side, edges: Edges, own: Tensor, others: Tensor, fanout: int | None) -> Hop:
+        degrees = self.bipartite.degrees
+        return Hop(edges, own, others, degrees(side)[edges.sources], degrees(OTHER[side]), fanout)
 
     def _choose(
         self,
@@ -107,14 +131,15 @@ class HopSampler(BlockSampler):
         sample = self._pyg_engines[side] if self.reach.engine == "pyg" else kernels(positions).sample
         edges = sample(own, positions, drawn, key)
         if targets:  # before any rating is looked at
-            edges = kernels(positions).unasked(edges, *targets, side == "users")
+            for from_users in (True, False) if self.graph.is_undirected else (side == "users",):
+                edges = kernels(positions).unasked(edges, *targets, from_users)
         return (
             self._favour_high_ratings(edges, fanout, key.then("weights")) if fanout and is_weighted else edges
         )
 
     @cached_property
     def _pyg_engines(self) -> dict[Side, PygEngine]:
-        return {side: PygEngine(self.bipartite[side].own) for side in SIDES}
+        return {side: PygEngine(self.bipartite[side].own) for side in self.reach.sides}
 
     def _favour_high_ratings(self, edges: Edges, fanout: int, key: Key) -> Edges:
         """Keep the edges with the largest ``uniform ** (1 / rating)``. A scale that reaches 0 is moved up."""
@@ -138,4 +163,7 @@ class HopSampler(BlockSampler):
         if not self.reach.negatives:
             return asked.emptied()
         known = self.bipartite["users"].edges_of(asked.sources)
-        return negatives(known, asked.degrees * self.reach.negatives, self.graph.items.count, key)
+        drawn = negatives(known, asked.degrees * self.reach.negatives, self.graph.items.count, key)
+        return (
+            drawn.without(drawn.each_edge(drawn.sources) == drawn.targets) if self.graph.is_one_set else drawn
+        )

@@ -16,17 +16,12 @@ def negatives(known: Edges, counts: Tensor, targets: int, key: Key) -> Edges:
     counts = counts * (free > 0)
     owners = torch.repeat_interleave(counts)
     drawn = Edges.of(known.sources, counts, owners, owners)
-    ranks = mix(key.hash(known.sources)[owners], _places(drawn, owners)) * free[owners] >> 32
+    ranks = mix(key.hash(known.sources)[owners], drawn.places()) * free[owners] >> 32
     wanted = owners << 32 | ranks
     wanted = wanted[kernels(wanted).order(wanted)]
     # Below its k-th known target, a source has ``target - k`` free ones.
-    free_below = known.keys() - _places(known, known.owners)
+    free_below = known.keys() - known.places()
     skipped = torch.searchsorted(free_below, wanted, right=True) - known.offsets[owners]
     return drawn._replace(
         targets=((wanted & 0xFFFFFFFF) + skipped).int(), values=known.values.new_zeros(len(owners))
     )
-
-
-def _places(edges: Edges, owners: Tensor) -> Tensor:
-    """Each edge's position among those of its source."""
-    return torch.arange(len(owners), device=owners.device) - edges.offsets[owners]

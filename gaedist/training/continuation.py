@@ -10,9 +10,8 @@ from torch import Tensor
 
 from gaedist.errors import UserError
 from gaedist.graph import Graph
-from gaedist.inference.questions import search
 from gaedist.models import Embedding, Head, Layout, Task, TrainedHead
-from gaedist.ops import Edges
+from gaedist.ops import Edges, search
 from gaedist.parallel.group import Group
 from gaedist.runs import Run
 from gaedist.training.settings import TrainSettings
@@ -29,6 +28,8 @@ class Earlier:
         self.generation = run.generation + 1
         if bool(self._old.scale) != bool(graph.scale):
             raise UserError("Only one of --from's run and this data has ratings. Train without --from.")
+        if self._old.relation.links != graph.relation.links:
+            raise UserError("--from's run and this data differ in --links. Train without --from.")
 
     def lineage(self) -> dict[str, Any]:
         return {"generation": self.generation, "first_epochs": self._first_epochs}
@@ -100,10 +101,13 @@ class Earlier:
         for side in ("users", "items"):
             old, new = getattr(self._old, side), getattr(self._new, side)
             found = old.rows(pa.chunked_array([new.ids(np.arange(new.count))]))
-            columns = {name: at for at, name in enumerate(self._old.side.column_names(side))}
+            columns = {
+                name: at for at, name in enumerate(self._old.side.column_names(self._old.set_of(side)))
+            }
             rows[side] = np.where(found < old.count, found, -1)
             rows[f"{side} features"] = np.array(
-                [columns.get(name, -1) for name in self._new.side.column_names(side)], np.int64
+                [columns.get(name, -1) for name in self._new.side.column_names(self._new.set_of(side))],
+                np.int64,
             )
         if (rows["items"] < 0).all():
             raise UserError(

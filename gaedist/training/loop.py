@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gaedist import progress
 from gaedist.errors import DivergedError
-from gaedist.inference.metrics import MAIN_METRIC, Metrics, as_cost
+from gaedist.inference.metrics import Metrics, as_cost, main_metric
 from gaedist.models import TrainedHead
 from gaedist.ops import portions
 from gaedist.sampling import Batch, BlockSampler
@@ -85,7 +85,7 @@ class Loop:
     def _check(self, stage: Stage, error: float) -> str:
         assert stage.schedule
         self.head.refresh(self.sampler)
-        metrics, metric = self.validate(), MAIN_METRIC[self.head.task]
+        metrics, metric = self.validate(), main_metric(self.head.task, self.sampler.graph)
         stage.checks.append(
             {"step": stage.step, "epoch": stage.epochs, "seconds": stage.seconds, "loss": error, **metrics}
         )

@@ -10,7 +10,7 @@ from gaedist import progress
 from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.inference.evaluation import Evaluator
-from gaedist.inference.metrics import Metrics
+from gaedist.inference.metrics import Metrics, main_metric
 from gaedist.inference.questions import Pairs, Validation
 from gaedist.models import Head, Layout, Model, SolvedHead, Task, TrainedHead, baselines
 from gaedist.ops import Edges, Key
@@ -23,6 +23,9 @@ from gaedist.training.continuation import Earlier
 from gaedist.training.loop import Loop
 from gaedist.training.schedule import Schedule
 from gaedist.training.settings import RunConfig, TrainSettings
+
+Blocks = tuple[Graph, Group, Key, int, float, int, bool, float]
+"""The arguments that all samplers take."""
 
 
 def fit(
@@ -44,7 +47,7 @@ def fit(
 
 def refuse_known_test_pairs(graph_folder: Place, group: Group) -> None:
     graph = Graph(graph_folder)
-    if leaked := Pairs(graph.test_rows(), graph, group).count_in_graph():
+    if leaked := Pairs.held_out(graph.test_rows(), graph, group).count_in_graph():
         raise UserError(
             f"{leaked:,} test pairs are also edges of the stored graph, so the test would flatter the model. "
             "Give the test file to 'gaedist prepare --test', which keeps them out."
@@ -81,7 +84,7 @@ class Plan:
             for task in heads:
                 heads[task] = self.fit_head(f"{task}-refit", model, task, repeats=stages[task])
         if test:
-            reports["test"] = self.evaluator.on_pairs(heads, Pairs(test, self.graph, self.group))
+            reports["test"] = self.evaluator.on_pairs(heads, Pairs.held_out(test, self.graph, self.group))
 
         final = {name.removesuffix("-refit"): stage.weights for name, stage in stages.items()}
         final |= {validated_stage(task): stages[task].weights for task in heads if f"{task}-refit" in stages}
@@ -154,11 +157,12 @@ class Plan:
 
     def _pretrain(self, head_name: str, head: TrainedHead, key: Key, all_edges: bool) -> None:
         settings = self._settings(head)
-        for label, steps in head.pretraining().items():
-            name, schedule = f"{head_name}-{label}", Schedule.fixed(steps)
+        for label, length in head.pretraining().items():
+            name, blocks = f"{head_name}-{label}", self._blocks(head, key.then(label), all_edges)
+            sampler = _sampler(head, blocks) if head.pretrains_on_edges else KeySampler(*blocks)
+            schedule = Schedule.fixed(length * (sampler.steps_per_epoch if head.pretrains_on_edges else 1))
             stage = self.checkpoints.stages.setdefault(name, Stage(is_pretraining=True, schedule=schedule))
             if not self._restore(stage, head):
-                sampler = KeySampler(*self._blocks(head, key.then(label), all_edges))
                 head.begin(sampler, label, stage.step)
                 Loop(name, head, sampler, settings.lr, dict, self.checkpoints).run(stage)
                 self._finish(name, stage, head)
@@ -166,16 +170,13 @@ class Plan:
     def _settings(self, head: TrainedHead) -> TrainSettings:
         return self.config.train.for_ranking() if head.task == "ranking" else self.config.train
 
-    def _blocks(
-        self, head: TrainedHead, key: Key, all_edges: bool
-    ) -> tuple[Graph, Group, Key, int, float, int, bool, float]:
-        """The arguments that all samplers take."""
+    def _blocks(self, head: TrainedHead, key: Key, all_edges: bool) -> Blocks:
         steps = self._settings(head).steps_per_epoch(self.graph)
         return self.graph, self.group, key, steps, head.asked_share, head.fanout, all_edges, head.cold_share
 
     def _loop(self, name: str, head: TrainedHead, stage: Stage, key: Key, repeats: Stage | None) -> Loop:
         settings, blocks = self._settings(head), self._blocks(head, key, all_edges=repeats is not None)
-        sampler = HopSampler(*blocks, reach=head.reach) if head.reach else BlockSampler(*blocks)
+        sampler = _sampler(head, blocks)
         steps, relation = sampler.steps_per_epoch, self.graph.relation
         head.begin(sampler, None, stage.step)
         if self.earlier:
@@ -185,9 +186,11 @@ class Plan:
         stage.schedule = stage.schedule or Schedule.of(settings, steps, can_validate=relation.valid_edges > 0)
 
         def validate() -> Metrics:
-            if repeats:
-                return {}
-            return self.evaluator.measure(head, head.task, self.validation.questions(head.task == "ranking"))
+            return (
+                {}
+                if repeats
+                else self.evaluator.check(head, main_metric(head.task, self.graph), self.validation)
+            )
 
         return Loop(name, head, sampler, settings.lr, validate, self.checkpoints)
 
@@ -204,3 +207,7 @@ class Plan:
         with torch.no_grad():
             head.solve(passes)
         stage.seconds = time.monotonic() - began
+
+
+def _sampler(head: TrainedHead, blocks: Blocks) -> BlockSampler:
+    return HopSampler(*blocks, reach=head.reach) if head.reach else BlockSampler(*blocks)

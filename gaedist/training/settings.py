@@ -75,6 +75,7 @@ class RunConfig(Settings):
 
     def resolved(self, graph: Graph) -> Self:
         """With every default that depends on the data filled in."""
+        self.model.require(graph)
         train = self.train.filled(
             refit=graph.relation.valid_split in ("time", "cold_users", "cold_items"),
             batch_edges=self.model.batch_edges(graph),

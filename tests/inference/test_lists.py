@@ -180,8 +180,8 @@ def test_what_a_model_cannot_give_is_refused_with_the_reason(known, tmp_path):
     for call, message in [
         (lambda: gaedist.recommend(tmp_path / "mf", 1, by="liked"), "only by rating"),
         (lambda: gaedist.recommend(tmp_path / "mf", 1, by="best"), "--by is one of"),
-        (lambda: gaedist.recommend(tmp_path / "mf", history=known), "does not read their ratings"),
-        (lambda: gaedist.explain(tmp_path / "mf", 1, 2), "does not read their ratings"),
+        (lambda: gaedist.recommend(tmp_path / "mf", history=known), "cannot code a user"),
+        (lambda: gaedist.explain(tmp_path / "mf", 1, 2), "cannot code a user"),
         (lambda: gaedist.explain(tmp_path / "ease", "new", 2), "has no user 'new'"),
         (lambda: gaedist.export(tmp_path / "ease", tmp_path / "vectors"), "nothing to export"),
         (lambda: gaedist.similar(tmp_path / "biases", 1), "does not relate items"),

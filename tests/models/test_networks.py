@@ -11,7 +11,8 @@ from torch.testing import assert_close
 import gaedist
 from gaedist.graph import Graph
 from gaedist.models import Layout
-from gaedist.models.decoders import Bilinear, Levels, Pairs, Product
+from gaedist.models.decoders import Bilinear, Levels, Product
+from gaedist.models.losses import Pairs
 from gaedist.models.user_code import model_settings
 from gaedist.ops import Edges, Key, RowState
 from gaedist.parallel.group import Group
@@ -65,7 +66,7 @@ def gradient_of_an_epoch(config, folder, steps, group):
 
 
 def scores_in_training(head, batch):
-    codes, items = head.encoder(batch.hops, batch.key), batch.hops[0]["items"].edges.sources
+    codes, items = head.encoder(batch), batch.hops[0]["items"].edges.sources
     places = torch.searchsorted(items, batch.asked.targets).int()
     return head.decoder(Pairs(batch.asked, places, codes["users"], codes["items"], None))
 

@@ -10,15 +10,13 @@ import pyarrow as pa
 import scipy
 
 from gaedist.errors import UserError
-from gaedist.ingest.columns import TIME_LIKE, is_number, simplify
+from gaedist.ingest.columns import SOURCES, TARGETS, TIME_LIKE, is_number, simplify
 from gaedist.ingest.side.cells import as_numbers, flat, without_missing
 from gaedist.ingest.side.encoding import Sparse
 from gaedist.ingest.side.files import TEXT, Matrix, as_id_text, as_text, is_present, read_columns
 from gaedist.ingest.table import Table, show_rows
 from gaedist.ingest.values import BadValueError
 
-_SOURCES = ("source", "src", "from", "truster", "follower", "citing")
-_TARGETS = ("target", "dst", "destination", "to", "trustee", "followee", "friend", "cited")
 _WEIGHTS = ("weight", "value", "trust", "similarity", "score", "strength", "count")
 
 
@@ -80,7 +78,7 @@ def link_matrix(
 
 def _of_table(table: Table, skip_bad: bool) -> Links:
     first = [simplify(cell).removesuffix("id") for cell in table.preview[0]]
-    has_unseen_header = not table.names and bool({*first} & {*_SOURCES, *_TARGETS})
+    has_unseen_header = not table.names and bool({*first} & {*SOURCES, *TARGETS})
     names = first if has_unseen_header else [simplify(name).removesuffix("id") for name in table.names or ()]
     source, target, weight = _positions(table, names)
     others = [target] if weight is None else [target, weight]
@@ -102,7 +100,7 @@ def _positions(table: Table, names: list[str]) -> tuple[int, int, int | None]:
     """By their usual names, or else in the order source, target, weight."""
     source, target, weight = (
         next((at for at, name in enumerate(names) if name in usual), None)
-        for usual in (_SOURCES, _TARGETS, _WEIGHTS)
+        for usual in (SOURCES, TARGETS, _WEIGHTS)
     )
     filled = [at for at in range(table.width) if any(row[at] for row in table.preview)]
     is_index = [bool(table.names) and not simplify(name) for name in table.names or [""] * table.width]

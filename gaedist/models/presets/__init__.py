@@ -4,16 +4,21 @@ from gaedist.config import suggest
 from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.models.heads import Task
+from gaedist.models.presets.adjacency import Longae, MlpGae, Sdne
 from gaedist.models.presets.autosvd import Autosvd, Autosvdpp
 from gaedist.models.presets.base import Model
 from gaedist.models.presets.ctr import Ctr
 from gaedist.models.presets.custom import Custom
+from gaedist.models.presets.gae import Arga, Arvga, Gae, GravityGae, LinearGae, MmGae, Vgae
 from gaedist.models.presets.gcmc import Gcmc
 from gaedist.models.presets.lists import EaseModel, Knn, Lightgcn, Multvae
 from gaedist.models.presets.mccf import Mccf
 from gaedist.models.presets.plain import BiasesModel, Mf, Pmf, PopularityModel, Svdpp
+from gaedist.models.presets.relational import DynVgae, Relearn, Rvgae
 from gaedist.models.presets.resgae import Resgae
+from gaedist.models.presets.social import Esrf
 from gaedist.models.presets.ssmdae import DcrSmdae, Ssmdae
+from gaedist.models.presets.walking import CommonNeighboursModel, Deepwalk, Netra, SpectralModel
 from gaedist.models.user_code import names_code
 
 _ALL: list[type[Model]] = [
@@ -25,6 +30,24 @@ _ALL: list[type[Model]] = [
     Ctr,
     Autosvd,
     Autosvdpp,
+    Gae,
+    Vgae,
+    LinearGae,
+    GravityGae,
+    Rvgae,
+    MmGae,
+    DynVgae,
+    Arga,
+    Arvga,
+    Longae,
+    Sdne,
+    MlpGae,
+    Netra,
+    Esrf,
+    Relearn,
+    Deepwalk,
+    CommonNeighboursModel,
+    SpectralModel,
     Lightgcn,
     Multvae,
     EaseModel,

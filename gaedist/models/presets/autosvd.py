@@ -11,7 +11,9 @@ from gaedist.models.content import Content
 from gaedist.models.embedding import Embedding, Layout
 from gaedist.models.encoders import Lookup
 from gaedist.models.heads import Head, Task
-from gaedist.models.presets.hybrid import Hybrid, Weight
+from gaedist.models.presets.base import Weight
+from gaedist.models.presets.hybrid import Hybrid
+from gaedist.models.presets.needs import RATINGS
 from gaedist.models.presets.plain import Svdpp
 
 WEIGHT_DECAY = 0.01
@@ -19,6 +21,9 @@ WEIGHT_DECAY = 0.01
 
 class Autosvd(Hybrid):
     summary = "AutoSVD: mf whose item factors are offsets from the codes of a contractive autoencoder"
+    paper = "Zhang, Yao and Xu 2017"
+    parts = "Tables, contractive autoencoder, dot; squared"
+    needs = (RATINGS,)
 
     name: str = "autosvd"
     beta: Weight = 0.1
@@ -27,7 +32,6 @@ class Autosvd(Hybrid):
     batch_nodes: PositiveInt = 256
 
     def resolved(self, graph: Graph) -> Self:
-        self._need_ratings(graph)
         return super().resolved(graph).model_copy(update={"k": self.k or 10})
 
     def head(self, task: Task, layout: Layout) -> Head:
@@ -45,6 +49,8 @@ class Autosvd(Hybrid):
 
 class Autosvdpp(Autosvd, Svdpp):
     summary = "AutoSVD++: autosvd with the user of svdpp"
+    paper = "Zhang, Yao and Xu 2017"
+    parts = "Those of autosvd, and a pooled history"
 
     name: str = "autosvdpp"
 

@@ -10,11 +10,14 @@ from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.models.embedding import Layout
 from gaedist.models.heads import Head, Task
+from gaedist.models.presets.needs import Need
 
 REVISION = 1
 """Counts the changes of defaults that give a model other weights. Runs and checkpoints store it."""
 
 Size = Annotated[int, Field(ge=1, le=4096)]
+Weight = Annotated[float, Field(ge=0)]
+Rate = Annotated[float, Field(ge=0, lt=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Tasks = Annotated[
     list[Task], BeforeValidator(lambda one: [one] if isinstance(one, str) else one), Field(min_length=1)
@@ -29,7 +32,11 @@ def noise_level(graph: Graph) -> float:
 class Model(Settings):
     """Settings that are ``None`` get a default that depends on the data's size and density."""
 
-    summary: ClassVar[str]
+    summary: ClassVar[str] = ""
+    paper: ClassVar[str] = ""
+    parts: ClassVar[str] = ""
+    simplified: ClassVar[str] = ""  # how it differs from the paper
+    needs: ClassVar[tuple[Need, ...]] = ()
     fewest_epochs: ClassVar[int] = 3  # the least that ``train.max_epochs`` defaults to
     uses_side_data: ClassVar[bool] = False
     defaults: ClassVar[dict[str, Any]] = {}  # for settings outside ``model``, by dotted key
@@ -41,7 +48,14 @@ class Model(Settings):
 
     @classmethod
     def describe(cls) -> dict[str, Any]:
-        return {"name": cls.model_fields["name"].default, "summary": cls.summary}
+        facts = {name: getattr(cls, name) for name in ("summary", "paper", "parts", "simplified")}
+        return {"name": cls.model_fields["name"].default, **facts, "needs": [each.name for each in cls.needs]}
+
+    def require(self, graph: Graph, *needs: Need) -> None:
+        """By default its own ``needs``."""
+        for need in needs or self.needs:
+            if not need.is_met(graph):
+                raise UserError(f"This {self.name} model needs {need.name}. {need.fix}")
 
     def resolved(self, graph: Graph) -> Self:
         return self
@@ -83,10 +97,3 @@ class Model(Settings):
             else {"model.l2": {"low": round(l2 / 5, 6), "high": round(l2 * 5, 6), "log": True}}
         )
         return span | ({"model.k": self.sizes[task]} if self.sizes else {})
-
-    def _need_ratings(self, graph: Graph) -> None:
-        if not graph.scale:
-            raise UserError(
-                f"This {self.name} model predicts ratings, but the data has none, or all are the same. "
-                "Use resgae with its default heads, mf or popularity."
-            )

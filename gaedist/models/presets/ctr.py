@@ -7,11 +7,15 @@ from pydantic import PositiveFloat, PositiveInt
 from gaedist.graph import Graph
 from gaedist.models.anchors import Coder, Topics
 from gaedist.models.content import Content
-from gaedist.models.presets.hybrid import Collaborative, Weight
+from gaedist.models.presets.base import Weight
+from gaedist.models.presets.hybrid import Collaborative
 
 
 class Ctr(Collaborative):
     summary = "Collaborative topic regression, simplified: PMF anchored by LDA topics that are fitted first"
+    paper = "Wang and Blei 2011"
+    parts = "Tables, topics, dot; squared, tie"
+    simplified = "Topics are fitted first"
 
     name: str = "ctr"
     lambda_u: PositiveFloat = 0.01

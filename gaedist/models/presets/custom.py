@@ -10,8 +10,8 @@ from gaedist.graph import Graph
 from gaedist.models.decoders import Levels, Product
 from gaedist.models.embedding import Layout, Prior
 from gaedist.models.heads import Head, Task
-from gaedist.models.networks import NetworkHead
-from gaedist.models.presets.gcmc import rating_levels
+from gaedist.models.network_head import NetworkHead
+from gaedist.models.presets.gcmc import rating_levels, standardised_levels
 from gaedist.models.presets.sampled import Sampled
 from gaedist.models.pyg import MOST_HOPS, Adjacency, Blueprint, PygNetwork, Weights
 from gaedist.models.side import Tables
@@ -78,10 +78,5 @@ class Custom(Sampled):
     def _blueprint(self, graph: Graph) -> Blueprint:
         assert self.k
         hops = self.hops or (len(self.fanout) if isinstance(self.fanout, list) else None)
-        scale = graph.scale
-        levels = (
-            (torch.tensor(rating_levels(graph)) - scale.mean) / scale.deviation if scale else torch.ones(1)
-        )
-        return Blueprint(
-            self.named_code(), self.args, self.k, hops, Levels(levels), self.edge_weight, self.adjacency
-        )
+        levels = standardised_levels(graph, rating_levels(graph)) if graph.scale else Levels(torch.ones(1))
+        return Blueprint(self.named_code(), self.args, self.k, hops, levels, self.edge_weight, self.adjacency)

@@ -11,36 +11,39 @@ from gaedist.models.convolutions import RatingConvolution
 from gaedist.models.decoders import Bilinear, Levels
 from gaedist.models.embedding import Embedding, Layout, Prior
 from gaedist.models.heads import Head, Task
-from gaedist.models.networks import Network, NetworkHead
+from gaedist.models.network_head import NetworkHead
+from gaedist.models.networks import Network
+from gaedist.models.presets.needs import RATINGS
 from gaedist.models.presets.sampled import Sampled
 from gaedist.models.side import Tables
 from gaedist.sampling import SIDES
 
-LARGE_EDGES, SAMPLE_RATINGS = 5_000_000, 1_000_000
+LARGE_EDGES = 5_000_000
 MOST_LEVELS, LEVELS_OF_A_FINE_SCALE = 20, 11
-
-
-def _some_ratings(graph: Graph) -> np.ndarray:
-    """The first million training ratings. Users lie in hash order, so that is a fair sample."""
-    found = np.zeros(0, np.float32)
-    for partition in range(len(graph.relation.edges)):
-        if len(found) < SAMPLE_RATINGS:
-            run = graph.column_in(partition, "rating")[graph.column_in(partition, "split") == 0]
-            found = np.concatenate([found, run[: SAMPLE_RATINGS - len(found)]])
-    return found
 
 
 def rating_levels(graph: Graph) -> list[float]:
     """The values that ratings take; for a fine scale, evenly spaced ones."""
     assert graph.scale
-    found = np.union1d(np.array([graph.scale.lowest, graph.scale.highest], np.float32), _some_ratings(graph))
+    found = np.union1d(
+        np.array([graph.scale.lowest, graph.scale.highest], np.float32), graph.sample_of("rating")
+    )
     return (
         found if len(found) <= MOST_LEVELS else np.linspace(found[0], found[-1], LEVELS_OF_A_FINE_SCALE)
     ).tolist()
 
 
+def standardised_levels(graph: Graph, ratings: list[float]) -> Levels:
+    assert graph.scale
+    return Levels((torch.tensor(sorted(ratings)) - graph.scale.mean) / graph.scale.deviation)
+
+
 class Gcmc(Sampled):
     summary = "GC-MC: a graph convolution for each rating level, and a bilinear softmax decoder"
+    paper = "van den Berg, Kipf and Welling 2017"
+    parts = "Convolution per rating, bilinear; softmax"
+    simplified = "Mini-batches that hide their targets"
+    needs = (RATINGS,)
     uses_side_data = True
     # A row is one of many in a mean, so it must move much further in a step than the dense weights.
     defaults: ClassVar = Sampled.defaults | {"train.lr": 0.15}
@@ -58,7 +61,6 @@ class Gcmc(Sampled):
     side_width: int = Field(10, ge=0, le=4096)
 
     def resolved(self, graph: Graph) -> Self:
-        self._need_ratings(graph)
         is_large = graph.train_edges > LARGE_EDGES
         sizes = {"k": 32, "hidden": 80, "fanout": 64, "dropout": 0.1, "norm": "left"} if is_large else {}
         model = self.filled(**sizes).filled(k=75, hidden=500, dropout=0.5, l2=0.05, norm="symmetric")
@@ -72,7 +74,7 @@ class Gcmc(Sampled):
         assert scale and self.k and self.l2 and self.hidden and self.levels
         assert self.norm and self.dropout is not None
         levels, prior = (
-            Levels((torch.tensor(sorted(self.levels)) - scale.mean) / scale.deviation),
+            standardised_levels(graph, self.levels),
             Prior(self.l2),
         )
         message_width = max(self.hidden // len(levels), 1) if self.accumulate == "stack" else self.hidden
@@ -91,7 +93,7 @@ class Gcmc(Sampled):
             side_data,
             self.side_width,
         )
-        ratings = (torch.from_numpy(_some_ratings(graph)) - scale.mean) / scale.deviation
+        ratings = (torch.from_numpy(graph.sample_of("rating")) - scale.mean) / scale.deviation
         counts = torch.bincount(levels(ratings), minlength=len(levels)) + 1
         network, decoder = (
             Network(layout, users, items, [layer]),

@@ -1,18 +1,17 @@
 """What the presets share that anchor factors at a code of the content."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 
 from gaedist.models.anchors import Anchored, AnchoredEvents, AnchoredRatings, Coder
 from gaedist.models.content import Content
 from gaedist.models.embedding import Embedding, Layout
 from gaedist.models.encoders import Lookup
 from gaedist.models.heads import Head, Task
+from gaedist.models.presets.base import Weight
 from gaedist.models.presets.plain import Mf
 from gaedist.sampling import Side
-
-Weight = Annotated[float, Field(ge=0)]
 
 STAR_VARIANCE = 1.25
 """Of five-star ratings, for which papers state their weights. Ours have variance 1, whatever their scale.

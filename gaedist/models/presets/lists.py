@@ -8,12 +8,14 @@ from gaedist.config import Settings
 from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.models.convolutions import Smoothing
-from gaedist.models.decoders import Pairwise
+from gaedist.models.decoders import Dot
 from gaedist.models.embedding import Embedding, Layout, Prior
 from gaedist.models.heads import Head, Task
 from gaedist.models.item_to_item import Ease, NearestPicks, NearestRatings
+from gaedist.models.losses import Pairwise
 from gaedist.models.multinomial import MultinomialHead, VariationalRow
-from gaedist.models.networks import Network, NetworkHead
+from gaedist.models.network_head import NetworkHead
+from gaedist.models.networks import Network
 from gaedist.models.presets.base import Model, Share, Size
 from gaedist.models.presets.sampled import Sampled
 from gaedist.sampling import SIDES
@@ -33,6 +35,8 @@ def _limit_items(model: Model, graph: Graph, most: int) -> None:
 
 class EaseModel(Model):
     summary = "EASE: a ridge regression of each item on all others, in closed form"
+    paper = "Steck 2019"
+    parts = "Linear row; closed form"
 
     name: str = "ease"
 
@@ -54,6 +58,9 @@ class KnnRanking(Settings):
 
 class Knn(Model):
     summary = "Nearest items: by Pearson's correlation for ratings, and by shared users for lists"
+    paper = "Resnick et al. 1994"
+    parts = "Nearest items"
+    simplified = "Items are related, not users"
     sizes: ClassVar = {"rating": [25, 50, 100, 200, 400], "ranking": [5, 10, 30, 100, 300]}
 
     name: str = "knn"
@@ -80,6 +87,9 @@ class Knn(Model):
 
 class Lightgcn(Sampled):
     summary = "LightGCN: rows smoothed over the graph without weights, and a pairwise loss"
+    paper = "He et al. 2020"
+    parts = "Weightless convolution, dot; BPR"
+    simplified = "Large batches; λ once per row"
     defaults: ClassVar = {"train.patience": 3, "train.lr": 0.1}
     sizes: ClassVar = {"ranking": [32, 64, 128, 256]}
 
@@ -103,11 +113,14 @@ class Lightgcn(Sampled):
         users, items = (Embedding(layout, side, self.k, (), Prior(self.l2)) for side in SIDES)
         layers = [Smoothing(self.k, number, self.hops) for number in range(1, self.hops + 1)]
         network, reach = Network(layout, users, items, layers), self.reach(self.hops, self.negatives)
-        return NetworkHead(task, network, Pairwise(self.negatives), self.asked_share, reach)
+        return NetworkHead(task, network, Dot(Pairwise(self.negatives)), self.asked_share, reach)
 
 
 class Multvae(Model):
     summary = "Mult-VAE: a variational autoencoder of a user's row, with a multinomial likelihood"
+    paper = "Liang et al. 2018"
+    parts = "Row, reconstruction; softmax, KL, masking"
+    simplified = "A large softmax is sampled"
     defaults: ClassVar = {"train.lr": 0.005, "train.patience": 5}
     sizes: ClassVar = {"ranking": [50, 100, 200, 400]}
 

@@ -12,6 +12,7 @@ from gaedist.models.heads import Head, Task
 from gaedist.models.networks import Network
 from gaedist.models.perceptrons import Perceptron
 from gaedist.models.presets.base import Size
+from gaedist.models.presets.needs import RATINGS
 from gaedist.models.presets.sampled import Sampled
 from gaedist.sampling import SIDES
 
@@ -32,6 +33,10 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 
 class Mccf(Sampled):
     summary = "MCCF: attention over neighbours for each of M hidden motives, L0 gates, and an MLP decoder"
+    paper = "Wang et al. 2020"
+    parts = "Attention per component, perceptron; squared, L0"
+    simplified = "Ids as inputs on large graphs"
+    needs = (RATINGS,)
     sizes: ClassVar = {"rating": [8, 16, 32, 64, 128]}
 
     name: str = "mccf"
@@ -48,7 +53,6 @@ class Mccf(Sampled):
     dense_rate: PositiveFloat | None = None
 
     def resolved(self, graph: Graph) -> Self:
-        self._need_ratings(graph)
         inputs = self.inputs or ("ratings" if graph.train_edges <= MOST_EDGES_FOR_ROWS else "ids")
         model = self.filled(inputs=inputs, **_DEFAULTS[inputs])
         # A sample that favours high ratings would distort the mean ratings that are taken over it.

@@ -7,6 +7,7 @@ from gaedist.models.embedding import Embedding, Layout, Prior
 from gaedist.models.encoders import Constant, Lookup, LookupWithHistory, MeanError, Pooled
 from gaedist.models.heads import Biases, EventHead, Head, HistoryHead, Popularity, RatingHead, Task
 from gaedist.models.presets.base import Model, noise_level
+from gaedist.models.presets.needs import RATINGS
 from gaedist.sampling import SIDES, Side
 
 Rows = TypeVar("Rows", bound=Embedding)
@@ -14,6 +15,8 @@ Rows = TypeVar("Rows", bound=Embedding)
 
 class Mf(Model):
     summary = "Matrix factorisation with biases; on data without ratings, by squared error over all items"
+    paper = "Koren, Bell and Volinsky 2009"
+    parts = "Tables, dot; squared"
     fewest_epochs = 30  # a user's row learns once an epoch
     sizes: ClassVar = {"rating": [4, 8, 14, 30, 62, 126], "ranking": [8, 16, 30, 64, 128, 256]}
 
@@ -46,12 +49,11 @@ class Mf(Model):
 
 class Pmf(Mf):
     summary = "Probabilistic matrix factorisation: the mean rating plus a product of factors, without biases"
+    paper = "Mnih and Salakhutdinov 2007"
+    parts = "Tables, dot; squared"
+    needs = (RATINGS,)
 
     name: str = "pmf"
-
-    def resolved(self, graph: Graph) -> Self:
-        self._need_ratings(graph)
-        return super().resolved(graph)
 
     def _has_biases(self) -> bool:
         return False
@@ -59,12 +61,11 @@ class Pmf(Mf):
 
 class Svdpp(Mf):
     summary = "SVD++: matrix factorisation with biases, whose user also pools rows of the items rated"
+    paper = "Koren 2008"
+    parts = "Tables, pooled history, dot; squared"
+    needs = (RATINGS,)
 
     name: str = "svdpp"
-
-    def resolved(self, graph: Graph) -> Self:
-        self._need_ratings(graph)
-        return super().resolved(graph)
 
     def head(self, task: Task, layout: Layout) -> Head:
         assert self.l2
@@ -78,11 +79,13 @@ class Svdpp(Mf):
 
 class BiasesModel(Model):
     summary = "The mean rating plus a bias for each user and item"
+    paper = "Koren 2008"
+    parts = "Biases; alternating least squares"
+    needs = (RATINGS,)
 
     name: str = "biases"
 
     def resolved(self, graph: Graph) -> Self:
-        self._need_ratings(graph)
         return self.filled(l2=5.0)
 
     def tasks(self, graph: Graph) -> list[Task]:
@@ -98,6 +101,8 @@ class BiasesModel(Model):
 
 class PopularityModel(Model):
     summary = "The items with the most edges, for everyone"
+    paper = ""
+    parts = "Counts"
 
     name: str = "popularity"
 

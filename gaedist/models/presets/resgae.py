@@ -13,6 +13,7 @@ from gaedist.models.encoders import Pooled, Residual
 from gaedist.models.heads import EventHead, Head, RankingHead, RatingHead, Task
 from gaedist.models.picks import Direction, PickHead, PooledPicks, Rectified
 from gaedist.models.presets.base import Model, Share, Size, Tasks, noise_level
+from gaedist.models.presets.needs import RATINGS
 from gaedist.models.side import Tables
 
 COLD_SHARE = 0.1
@@ -52,6 +53,8 @@ class RankingSettings(Settings):
 
 class Resgae(Model):
     summary = "Variational graph autoencoder whose messages are residuals, with a rating and a ranking head"
+    paper = "This project"
+    parts = "Residual hops, dot; squared and rectified losses"
     uses_side_data = True
     sizes: ClassVar = {"rating": [8, 14, 30, 62, 126], "ranking": [16, 32, 64, 128, 256]}
 
@@ -71,7 +74,7 @@ class Resgae(Model):
         ranking = self.ranking.suiting(graph)
         ranking_defaults = {"k": 128, "l2": ranking.usual_l2(graph)}
         if "rating" in tasks:
-            self._need_ratings(graph)
+            self.require(graph, RATINGS)
             model = self.filled(k=62, l2=1.1)
             ranking = ranking.filled(**ranking_defaults)
         else:

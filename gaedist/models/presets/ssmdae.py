@@ -10,12 +10,17 @@ from gaedist.models.autoencoders import Penalties, Stack
 from gaedist.models.content import Content
 from gaedist.models.embedding import Embedding, Layout
 from gaedist.models.heads import Task
-from gaedist.models.presets.base import Share, Size
-from gaedist.models.presets.hybrid import STAR_VARIANCE, Collaborative, Weight
+from gaedist.models.presets.base import Share, Size, Weight
+from gaedist.models.presets.hybrid import STAR_VARIANCE, Collaborative
+from gaedist.models.presets.needs import RATINGS
 
 
 class Ssmdae(Collaborative):
     summary = "S-SmDAERS, reconstructed: PMF anchored by stacked sparse marginalised denoising autoencoders"
+    paper = "Sun and Lu"
+    parts = "Tables, stacked autoencoders, dot; squared, tie, sparsity"
+    simplified = "The objective is reconstructed"
+    needs = (RATINGS,)
 
     name: str = "ssmdae"
     lambda_u: PositiveFloat = 0.1
@@ -31,7 +36,6 @@ class Ssmdae(Collaborative):
     batch_nodes: PositiveInt = 256
 
     def resolved(self, graph: Graph) -> Self:
-        self._need_ratings(graph)
         return self.filled(k=50, l2=1.0)
 
     def space(self, task: Task, l2: float | None) -> dict[str, Any]:
@@ -58,6 +62,8 @@ class Ssmdae(Collaborative):
 
 class DcrSmdae(Ssmdae):
     summary = "DCR-SmDAE, reconstructed: ssmdae without the sparsity term"
+    paper = "Compared in Sun and Lu"
+    parts = "Tables, stacked autoencoders, dot; squared, tie"
 
     name: str = "dcr_smdae"
     beta: Weight = 0.0

@@ -10,7 +10,7 @@ from gaedist.config import Settings, flatten, validate
 from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.inference.evaluation import listing_task
-from gaedist.inference.metrics import MAIN_METRIC, TASK_OF
+from gaedist.inference.metrics import LINK_METRICS, TASK_OF, main_metric
 from gaedist.models import Task
 from gaedist.training.settings import RunConfig
 
@@ -19,7 +19,7 @@ FIXED = ("model.name", "model.code", "model.heads", "split.", "tables.", "checkp
 
 
 class SearchSettings(Settings):
-    metric: Literal["rmse", "mae", "ndcg@20", "recall@20"] | None = None
+    metric: Literal["rmse", "mae", "ndcg@20", "recall@20", "auc", "ap"] | None = None
     trials: PositiveInt | None = None
     minutes: PositiveFloat | None = None
     parallel: PositiveInt | None = None
@@ -57,9 +57,11 @@ class Space:
     def of(cls, settings: SearchSettings, config: RunConfig, graph: Graph) -> "Space":
         base = config.resolved(graph)
         tasks = base.model.tasks(graph)
-        metric = settings.metric or MAIN_METRIC[tasks[0]]
+        metric = settings.metric or main_metric(tasks[0], graph)
         if TASK_OF[metric] == "rating" and "rating" not in tasks:
             raise UserError(f"This model predicts no ratings, so it has no {metric}. Use --metric ndcg@20.")
+        if metric in LINK_METRICS and not graph.is_one_set:
+            raise UserError(f"{metric} is measured on graphs with one kind of node. Use --metric ndcg@20.")
         if not graph.relation.valid_edges:
             raise UserError(
                 "A search needs validation edges, and this graph has none. Raise split.valid_share."

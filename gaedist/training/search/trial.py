@@ -30,7 +30,7 @@ class Segment:
         if scored_as == "ranking":
             plan.fit_baseline("ranking")  # users without edges get its list
         head = plan.fit_head(self.task, plan.config.model, self.task, pause_epoch=self.pause_epoch)
-        metrics = plan.evaluator.measure(head, scored_as, plan.validation.questions(scored_as == "ranking"))
+        metrics = plan.evaluator.check(head, self.metric, plan.validation)
         stages = plan.checkpoints.stages
         stage, pretraining = (
             stages[self.task],

@@ -1,0 +1,185 @@
+"""Decoders for edges of several kinds: given ones, snapshots in time, and hidden ones."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+
+from gaedist.models.decoders import Decoder, Dot
+from gaedist.models.embedding import Layout
+from gaedist.models.kinds import Kinds, Snapshots
+from gaedist.models.losses import Logistic, Loss, Pairs, partners
+from gaedist.models.noise import gumbel_softmax, normal
+from gaedist.models.side import as_edges
+from gaedist.models.texts import Reviews
+from gaedist.ops import kernels
+
+SKETCH_COLUMNS, CONTENT_WORDS, TEMPERATURE = 32, 2048, 0.5
+VECTOR_KL, PICK_KL = 0.01, 0.2  # weights of the divergences from the priors, for each edge
+
+
+class Diagonals(nn.Module):
+    """DistMult: for each of some relations, a product whose columns have weights."""
+
+    def __init__(self, count: int, width: int, mean: float = 1) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(mean + 0.3 * torch.randn(count, width))
+        self.offsets = nn.Parameter(torch.zeros(count, 1))
+
+    def forward(self, pairs: Pairs, weights: Tensor | None = None) -> Tensor:
+        """Shape (relations, edges)."""
+        return (
+            torch.stack(
+                [pairs.dots(pairs.users * each) for each in (self.weights if weights is None else weights)]
+            )
+            + self.offsets
+        )
+
+    def tile(self, users: Tensor, items: Tensor) -> Tensor:
+        return (users * self.weights[:, None]) @ items.T + self.offsets[:, None]
+
+
+class Relations(Decoder):
+    """A logit for each kind of edge. A pair's score adds up their odds."""
+
+    describes_edges = True
+
+    def __init__(self, kinds: Kinds, width: int) -> None:
+        super().__init__()
+        self.kinds, self.logits = kinds, Diagonals(len(kinds), width)
+
+    def forward(self, pairs: Pairs) -> Tensor:
+        return self.logits(pairs).logsumexp(0)
+
+    def tile(self, users: Tensor, items: Tensor) -> Tensor:
+        return self.logits.tile(users, items).logsumexp(0)
+
+    def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
+        truth, extras = self.kinds.members(self.kinds(asked.edges)).float(), self.logits(negatives)
+        loss = 2 * (
+            binary_cross_entropy_with_logits(self.logits(asked), truth, reduction="sum")
+            + softplus(extras).sum()
+        )
+        return loss, loss.new_full((), 2 * (truth.numel() + extras.numel()) * math.log(2))
+
+    def describe(self, pairs: Pairs) -> dict[str, Tensor]:
+        return {
+            f"logit_{name}": each for name, each in zip(self.kinds.names, self.logits(pairs), strict=True)
+        }
+
+
+class AtSnapshot(Dot):
+    """A state has a code for each snapshot. Training takes those of an edge's time, and inference the last."""
+
+    def __init__(self, criterion: Loss, snapshots: Snapshots) -> None:
+        super().__init__(criterion)
+        self.snapshots = snapshots
+
+    def user_vectors(self, codes: Tensor) -> Tensor:
+        return codes.chunk(len(self.snapshots), 1)[-1]
+
+    item_vectors = user_vectors
+
+    def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
+        count, of_asked = len(self.snapshots), self.snapshots(asked.edges).long()
+        parts = list(zip(*(each.chunk(count, 1) for each in (asked.users, asked.items)), strict=True))
+
+        def score(pairs: Pairs) -> Tensor:
+            scores = [
+                pairs._replace(items=items.contiguous()).dots(users.contiguous()) for users, items in parts
+            ]
+            at = of_asked if pairs is asked else of_asked[partners(asked, negatives)]
+            return torch.stack(scores).gather(0, at[None])[0]
+
+        return self.criterion(score, asked, negatives)
+
+
+class Mixture(Decoder):
+    """Each pair picks one of ``count`` Gaussian relation vectors, from which its link, the features that its
+    ends share, and its text are rebuilt. Given types teach the picks directly.
+
+    Args:
+        side_weight: Of all terms but the link's.
+    """
+
+    describes_edges = True
+
+    def __init__(
+        self, layout: Layout, count: int, width: int, types: Kinds | None, side_weight: float
+    ) -> None:
+        super().__init__(Logistic())
+        self.picks, self.relations = Diagonals(count, width, mean=0), Diagonals(count, width)
+        self.log_deviations = nn.Parameter(torch.full((count, width), -2.0))
+        self.types, self.side_weight, graph = types, side_weight, layout.graph
+        features = graph.features("items") if graph.is_one_set else None
+        self.features = features and as_edges(features, layout.group.device)
+        self.attributes = nn.Linear(width, SKETCH_COLUMNS)
+        self.reviews = Reviews(layout, 32, CONTENT_WORDS) if graph.relation.has_texts else None
+        self.words = nn.Linear(width, CONTENT_WORDS) if self.reviews else None
+
+    def forward(self, pairs: Pairs) -> Tensor:
+        return (self._picked(pairs) * self.relations(pairs, self._vectors(pairs)).T).sum(1)
+
+    def tile(self, users: Tensor, items: Tensor) -> Tensor:
+        return (self.picks.tile(users, items).softmax(0) * self.relations.tile(users, items)).sum(0)
+
+    def describe(self, pairs: Pairs) -> dict[str, Tensor]:
+        return {
+            f"relation_{number}": each for number, each in enumerate(self._picked(pairs).T.contiguous(), 1)
+        }
+
+    def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
+        loss, trivial_loss = super().loss(asked, negatives)
+        picked, vectors, logs = self._picked(asked), self._vectors(asked), self.picks(asked).log_softmax(0)
+        divergences = (
+            (self.relations.weights - 1).square()
+            + (2 * self.log_deviations).exp()
+            - 2 * self.log_deviations
+            - 1
+        ).mean(1)
+        penalty = VECTOR_KL * (picked @ divergences).sum() + PICK_KL * (logs.exp() * logs).sum()
+        if self.features:
+            ends = asked.edges.each_edge(asked.edges.sources), asked.edges.targets.long()
+            shared = torch.mul(*map(self._sketch, ends))
+            penalty = penalty + self.side_weight * (self.attributes(picked @ vectors) - shared).square().sum()
+        if self.reviews and self.words:
+            words, surprises = (
+                self.reviews.words_of(self.reviews(asked.edges)),
+                -self.words(vectors).log_softmax(1).T,
+            )
+            of_relations = (nn.functional.embedding(words, surprises) * (words > 0)[:, :, None]).sum(1)
+            penalty = penalty + 2 * self.side_weight * (picked * of_relations).sum()
+        if self.types:
+            penalty = (
+                penalty
+                - 2
+                * self.side_weight
+                * (logs[: len(self.types)] * self.types.members(self.types(asked.edges))).sum()
+            )
+        return loss + (penalty - penalty.detach()), trivial_loss
+
+    def _picked(self, pairs: Pairs) -> Tensor:
+        """Shape (edges, relations)."""
+        ids = pairs.edges.hashes(pairs.key) if pairs.key else pairs.places
+        return gumbel_softmax(self.picks(pairs).T, ids, TEMPERATURE, pairs.key)
+
+    def _vectors(self, pairs: Pairs) -> Tensor:
+        means = self.relations.weights
+        if pairs.key is None:
+            return means
+        noise = normal(
+            torch.arange(len(means), device=means.device), means.shape[1], pairs.key.then("vectors")
+        )
+        return means + self.log_deviations.exp() * noise
+
+    def _sketch(self, nodes: Tensor) -> Tensor:
+        """Their features, folded into a few columns."""
+        assert self.features
+        entries = kernels(nodes).sample(self.features, nodes, None, None)
+        places = entries.owners * SKETCH_COLUMNS + entries.targets % SKETCH_COLUMNS
+        return (
+            entries.values.new_zeros(len(nodes) * SKETCH_COLUMNS)
+            .index_add_(0, places, entries.values)
+            .view(-1, SKETCH_COLUMNS)
+        )

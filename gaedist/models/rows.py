@@ -1,0 +1,70 @@
+"""Layers that read a node's sparse row of edges. The first matrix has a row for each node of the other side."""
+
+import torch
+from torch import Tensor, nn
+
+from gaedist.models.attention import glorot
+from gaedist.models.decoders import Decoder, Dot, Joined, Viewed, columns, with_one
+from gaedist.models.losses import Loss
+from gaedist.models.networks import Layer, Messages
+from gaedist.models.noise import masked
+from gaedist.ops import pool
+
+
+class Row(Layer):
+    """The row times ``width`` columns of the other side's inputs, from ``first`` on; plus a bias.
+
+    Args:
+        rated: Whether entries are ratings, and not 1.
+        power: The sum is divided by the degree to this power.
+        masking: The share of the entries that training leaves out.
+    """
+
+    def __init__(
+        self, first: int, width: int, rated: bool = False, power: float = 0.5, masking: float = 0
+    ) -> None:
+        super().__init__()
+        self.first, self.width, self.rated, self.power, self.masking = first, width, rated, power, masking
+        self.bias = nn.Parameter(torch.zeros(width))
+
+    def forward(self, messages: Messages) -> Tensor:
+        hop, rows = messages.hop, messages.other_rows[:, self.first : self.first + self.width].contiguous()
+        entries = hop.edges if self.rated else hop.edges._replace(values=torch.ones_like(hop.edges.values))
+        sums = pool(
+            messages.edges, masked(entries, self.masking, messages.key, messages.side == "users"), rows
+        )
+        return torch.addcmul(
+            self.bias, sums, (hop.stands_for * hop.visible.clamp(min=1) ** -self.power)[:, None]
+        )
+
+
+class RowCoder(Layer):
+    """A deep autoencoder of the row. A state is its code, its last hidden layer, and the node's output row.
+
+    An input is an output row and its bias; then, unless the weights are ``tied``, a row of the first matrix;
+    then perhaps what the node's features add to the first hidden layer.
+    """
+
+    def __init__(self, hidden: int, k: int, tied: bool, rated: bool, masking: float = 0) -> None:
+        super().__init__()
+        self.hidden, self.k, self.width = hidden, k, k + 2 * hidden + 1
+        self.row = Row(0 if tied else hidden + 1, hidden, rated, masking=masking)
+        self.inner, self.outer = glorot(hidden, k), None if tied else glorot(hidden, k)
+        self.inner_bias, self.outer_bias = nn.Parameter(torch.zeros(k)), nn.Parameter(torch.zeros(hidden))
+        self.id_columns = hidden + 1 + (0 if tied else hidden)
+
+    def forward(self, messages: Messages) -> Tensor:
+        own, sums = messages.own(), self.row(messages)
+        if own.shape[1] > self.id_columns:
+            sums = sums + own[:, self.id_columns :]
+        codes = torch.addmm(self.inner_bias, sums.tanh(), self.inner).tanh()
+        rebuilt = torch.addmm(
+            self.outer_bias, codes, (self.inner if self.outer is None else self.outer).T
+        ).tanh()
+        return torch.cat([codes, rebuilt, own[:, : self.hidden + 1]], 1)
+
+    def decoder(self, criterion: Loss, both_ways: bool) -> Decoder:
+        """Scores a pair by the entry in its source's rebuilt row; or by the mean of that and its target's."""
+        hidden, output = columns(self.k, self.hidden), columns(self.k + self.hidden, self.hidden + 1)
+        views = [lambda states: with_one(hidden(states)), output]
+        return Joined([Viewed(Dot(criterion), *views[::way]) for way in (1, -1)[: 1 + both_ways]])
