@@ -27,11 +27,15 @@ def generate(folder: Path) -> None:
     weights = rng.lognormal(0, 0.8, size)
     communities = rng.integers(COMMUNITIES, size=(2, count))
     communities[1] = np.where(rng.random(count) < 0.8, *communities)
-    ends = rng.permutation(NODES)[communities * size + rng.choice(size, (2, count), p=weights / weights.sum())]
+    ends = rng.permutation(NODES)[
+        communities * size + rng.choice(size, (2, count), p=weights / weights.sum())
+    ]
     keys = rng.permutation(np.unique((ends.min(0) * NODES + ends.max(0))[ends[0] != ends[1]]))
     folder.mkdir(parents=True, exist_ok=True)
     for name, part in zip(("valid", "train"), np.split(keys[: HELD_OUT + LINKS], [HELD_OUT]), strict=True):
-        pq.write_table(pa.table({"source": part // NODES, "target": part % NODES}), folder / f"{name}.parquet")
+        pq.write_table(
+            pa.table({"source": part // NODES, "target": part % NODES}), folder / f"{name}.parquet"
+        )
 
 
 def peer(folder: Path, settings: str, target: float, most_seconds: float, check_seconds: float) -> None:
@@ -42,7 +46,10 @@ def peer(folder: Path, settings: str, target: float, most_seconds: float, check_
 
     from gaedist.inference.links import areas
 
-    train, valid = (torch.from_numpy(np.stack(pq.read_table(folder / f"{name}.parquet").columns)) for name in ("train", "valid"))
+    train, valid = (
+        torch.from_numpy(np.stack(pq.read_table(folder / f"{name}.parquet").columns))
+        for name in ("train", "valid")
+    )
     both = torch.cat([train, train.flip(0)], 1)
     batch, *fanouts, lr = map(float, settings.split(","))
     degrees = torch.bincount(both[0], minlength=NODES)
@@ -54,7 +61,11 @@ def peer(folder: Path, settings: str, target: float, most_seconds: float, check_
         batch_size=int(batch),
         shuffle=True,
     )
-    rows, first, second = torch.nn.Embedding(NODES, 32, sparse=True), SimpleConv(), GCNConv(32, 16, normalize=False, bias=False)
+    rows, first, second = (
+        torch.nn.Embedding(NODES, 32, sparse=True),
+        SimpleConv(),
+        GCNConv(32, 16, normalize=False, bias=False),
+    )
     torch.nn.init.normal_(rows.weight, std=0.1)
     optimisers = torch.optim.SparseAdam(rows.parameters(), lr), torch.optim.Adam(second.parameters(), 0.01)
 
@@ -71,7 +82,10 @@ def peer(folder: Path, settings: str, target: float, most_seconds: float, check_
         return second(hidden, edges, weights) + loops[: len(hidden)] * second.lin(hidden)
 
     whole_weights, whole_loops = matrix(torch.arange(NODES), both)
-    whole, strangers = to_torch_csr_tensor(both.flip(0), whole_weights, NODES), torch.randint(NODES, (2, 2 * HELD_OUT))
+    whole, strangers = (
+        to_torch_csr_tensor(both.flip(0), whole_weights, NODES),
+        torch.randint(NODES, (2, 2 * HELD_OUT)),
+    )
     seconds, began, checked = 0.0, time.perf_counter(), 0.0
     while True:
         for block in loader:
@@ -81,7 +95,9 @@ def peer(folder: Path, settings: str, target: float, most_seconds: float, check_
 
             codes = encode(rows(block.n_id), block.edge_index, *matrix(block.n_id, block.edge_index), trim)
             logits = torch.mul(*(codes.index_select(0, each) for each in block.edge_label_index)).sum(1)
-            torch.nn.functional.binary_cross_entropy_with_logits(logits, block.edge_label, reduction="sum").backward()
+            torch.nn.functional.binary_cross_entropy_with_logits(
+                logits, block.edge_label, reduction="sum"
+            ).backward()
             for optimiser in optimisers:
                 optimiser.step()
                 optimiser.zero_grad()
@@ -99,18 +115,39 @@ def peer(folder: Path, settings: str, target: float, most_seconds: float, check_
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--set", action="append", default=[], help="our settings, on top of configs/links/large.yaml")
+    parser.add_argument(
+        "--set", action="append", default=[], help="our settings, on top of configs/links/large.yaml"
+    )
     parser.add_argument("--peer", nargs="*", default=PEER_SETTINGS, help="each is BATCH,FANOUT,FANOUT,LR")
     parser.add_argument("--times", type=float, default=4, help="PyG gets up to so many times our seconds")
     arguments = parser.parse_args()
     data, graph = arguments.work / "links", arguments.work / "links-graph"
     if not (data / "train.parquet").exists():
         generate(data)
-    prepared = measure(*GAEDIST, "prepare", data / "train.parquet", "--valid", data / "valid.parquet", "--out", graph, "--json")
+    prepared = measure(
+        *GAEDIST,
+        "prepare",
+        data / "train.parquet",
+        "--valid",
+        data / "valid.parquet",
+        "--out",
+        graph,
+        "--json",
+    )
     show(side="prepare", **{key: prepared[key] for key in ("nodes", "edges", "wall_seconds", "peak_gib")})
     settings = [word for each in arguments.set for word in ("--set", each)]
     with TemporaryDirectory(dir=arguments.work) as run:
-        ours = measure(*GAEDIST, "train", graph, "--out", run, "--config", ROOT / "configs/links/large.yaml", *settings, "--json")
+        ours = measure(
+            *GAEDIST,
+            "train",
+            graph,
+            "--out",
+            run,
+            "--config",
+            ROOT / "configs/links/large.yaml",
+            *settings,
+            "--json",
+        )
     show(side="gaedist", **{key: ours[key] for key in ("auc", "train_seconds", "wall_seconds", "peak_gib")})
     for each in arguments.peer:
         peer(data, each, ours["auc"], arguments.times * ours["train_seconds"], ours["train_seconds"] / 2)

@@ -7,6 +7,8 @@ from gaedist.errors import DivergedError, GateError, StorageError, UserError
 
 if TYPE_CHECKING:
     from gaedist import models
+    from gaedist.api.blend import blend
+    from gaedist.api.compare import compare
     from gaedist.api.demo import demo
     from gaedist.api.evaluate import evaluate
     from gaedist.api.graphs import inspect, prepare
@@ -22,6 +24,8 @@ __all__ = [
     "GateError",
     "StorageError",
     "UserError",
+    "blend",
+    "compare",
     "demo",
     "evaluate",
     "explain",

@@ -77,5 +77,5 @@ def gloo():
 @pytest.fixture
 def gloo_workers(gloo, monkeypatch):
     """Makes ``workers=N`` use the shared Gloo processes instead of Ray."""
-    for module in ("evaluate", "graphs", "serving", "train"):
+    for module in ("blend", "evaluate", "graphs", "serving", "train"):
         monkeypatch.setattr(f"gaedist.api.{module}.runner_for", gloo.runner_for)

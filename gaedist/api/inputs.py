@@ -95,6 +95,7 @@ class Inputs:
             split=self.split,
             partitions=self.partitions,
             links=self.links,
+            domains=self._domains(Split.TRAIN),
         )
         if not recipe.test_takes_ratings:
             self.keep_test_rows(folder)
@@ -103,6 +104,9 @@ class Inputs:
     def keep_test_rows(self, graph_folder: Place) -> None:
         if Split.TEST in self.sources:
             write_table(read_rows(self.sources[Split.TEST]), test_file(graph_folder))
+
+    def _domains(self, split: Split) -> list[str]:
+        return sorted({each.domain for each in self.sources[split] if each.domain})
 
     def _columns(self) -> list[str]:
         training = self.sources[Split.TRAIN]
@@ -124,6 +128,15 @@ class Inputs:
             )
         if valid and "rating" in self._columns() and not valid[0].has_ratings:
             raise UserError(f"The training data has ratings, but {valid[0].label} has none. Add them.")
+        domains = self._domains(Split.TRAIN)
+        for kind in self.sources:
+            if set(named := self._domains(kind)) - set(domains) or bool(named) != bool(domains):
+                wanted = (
+                    f"as DOMAIN=PATH, with one of {', '.join(domains)}" if domains else "without a domain"
+                )
+                raise UserError(f"Give the {_NAMES[kind]} like the training data: {wanted}.")
+        if domains and self.links:
+            raise UserError("Domains are for items, but these links join one kind of node. Add --links none.")
         if len({each.links for each in self.sources[Split.TRAIN]}) > 1:
             raise UserError(
                 "Only some of the files name a source and a target. Add --links, or --links none."

@@ -84,9 +84,10 @@ class Recommender:
         allow: Items = None,
         deny: Items = None,
         include_seen: bool = False,
+        domain: str | None = None,
     ) -> pa.Table:
         """With one user's ``history`` and no ``user``, the result has no column ``user``."""
-        served, listing = self._served, listing_of(self._items, n, by, allow, deny, include_seen)
+        served, listing = self._served, listing_of(self._items, n, by, allow, deny, include_seen, domain)
         if user is None and history is None:
             raise UserError("Say whom to recommend to: give a user, a history, or both.")
         users = None if user is None else as_ids(user, served.graph.users, "users")

@@ -15,6 +15,7 @@ from gaedist.graph.ids import are_numbers
 from gaedist.inference.orders import ORDERS, By
 from gaedist.inference.served import Listing
 from gaedist.ingest import Data, ReadOptions, Source, open_sources, read_rows
+from gaedist.ingest.domains import by_domain
 from gaedist.ingest.files import matches
 from gaedist.ingest.side import encode_later, read_ids
 from gaedist.runs import Run
@@ -60,8 +61,8 @@ def read_new_items(data: Any, run: Run) -> NewItems | None:
     if data is None:
         return None
     graph = run.graph()
-    if graph.is_one_set:
-        raise UserError("--new-items is for graphs of users and items. Add new nodes with 'train --from'.")
+    if graph.is_one_set or graph.relation.domains:
+        raise UserError("--new-items takes no graph with domains or one kind of node. Use 'train --from'.")
     if not (features := graph.features("items")) or not run.model.takes_new_items():
         raise UserError("--new-items needs a resgae run that was trained with --item-features.")
     if not (fits := graph.side.fits("items")):
@@ -74,11 +75,17 @@ def read_new_items(data: Any, run: Run) -> NewItems | None:
 
 
 def listing_of(
-    items: IdMap, n: int, by: str | None, allow: Items = None, deny: Items = None, include_seen: bool = False
+    items: IdMap,
+    n: int,
+    by: str | None,
+    allow: Items = None,
+    deny: Items = None,
+    include_seen: bool = False,
+    domain: str | None = None,
 ) -> Listing:
     if not 1 <= n <= LONGEST_LIST:
         raise UserError(f"-n must lie between 1 and {LONGEST_LIST:,}, but is {n}.")
-    return Listing(n, order_named(by), _item_ids(allow, items), _item_ids(deny, items), include_seen)
+    return Listing(n, order_named(by), _item_ids(allow, items), _item_ids(deny, items), include_seen, domain)
 
 
 def order_named(by: str | None) -> By | None:
@@ -107,7 +114,8 @@ def is_table(given: Any) -> bool:
 
 def files_among(*arguments: Any) -> list[Place]:
     """The paths of files and folders, so that no output replaces what they hold."""
-    parts = (part for each in arguments for part in (each if isinstance(each, list | tuple) else [each]))
+    unnamed = [its for each in arguments for its in by_domain(each).values() or [each]]
+    parts = (part for each in unnamed for part in (each if isinstance(each, list | tuple) else [each]))
     paths = (place(part) for part in parts if isinstance(part, str | os.PathLike | Place))
     return [match for path in paths for match in matches(path)]
 

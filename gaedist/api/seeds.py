@@ -22,7 +22,7 @@ def train_seeds(
         raise UserError(
             f"A deviation needs at least 2 seeds, but --seeds is {count}. Leave it out for one run."
         )
-    _refuse_foreign_files(folder)
+    refuse_foreign_files(folder, "--seeds", rf"seed--?\d+|{SUMMARY}")
     seeds = range(settings.seed, settings.seed + count)
     reports: list[Json] = []
     for seed in seeds:
@@ -48,12 +48,12 @@ def _over_seeds(scores: Sequence[Json]) -> Json:
     return scores[0] | means | {"deviation": deviations, "values": values}
 
 
-def _refuse_foreign_files(folder: Place) -> None:
+def refuse_foreign_files(folder: Place, filler: str, own_names: str) -> None:
     if folder.is_file():
-        raise UserError(f"{folder} is a file, but --seeds fills a folder. Choose another --out.")
+        raise UserError(f"{folder} is a file, but {filler} fills a folder. Choose another --out.")
     for name in folder.children():
-        if name != SUMMARY and not re.fullmatch(r"seed--?\d+|\..*", name):
+        if not re.fullmatch(rf"{own_names}|\..*", name):
             raise UserError(
-                f"{folder} holds files that are not from --seeds, such as {name}. "
+                f"{folder} holds files that are not from {filler}, such as {name}. "
                 "Choose a new or empty folder for --out."
             )

@@ -70,6 +70,7 @@ def recommend(
     allow: Items = None,
     deny: Items = None,
     include_seen: bool = False,
+    domain: str | None = None,
     new_items: Any = None,
     out: PathLike | None = None,
     model: str | None = None,
@@ -83,12 +84,13 @@ def recommend(
         allow: The only items to list.
         deny: Items never to list.
         include_seen: List the users' own items too, for repeat purchases.
+        domain: The only one to list items of.
     """
     if (all and user is not None) or (not all and user is None and history is None):
         raise UserError("Say whom to recommend to: give either --user ID or --all, or --history FILE.")
     resources = resources_of(options, ScoringOptions)
     subject = subject_of(run, model, history, new_items, reading_of(options))
-    listing = listing_of((graph := subject.graph()).items, n, by, allow, deny, include_seen)
+    listing = listing_of((graph := subject.graph()).items, n, by, allow, deny, include_seen, domain)
     users = all if user is None else as_ids(user, graph.users, "users")
     work = partial(jobs.recommend_items, subject, users, listing)
     return _answer(

@@ -14,11 +14,12 @@ from gaedist import progress
 from gaedist.api.options import NO_FILE, FileOptions, GraphOptions, spelt
 from gaedist.api.settings import config_bytes
 from gaedist.errors import UserError
+from gaedist.ingest.domains import domain_prefix
 from gaedist.models.user_code import file_and_class, names_code
 from gaedist.storage import LocalPlace, place, s3_environment
 
 _SHARED = {spelt(name): kind for name, kind in GraphOptions.__annotations__.items()}
-FLAGS = {"--all", "--json", "--overwrite", "--refit", "--include-seen", "--help", "-h"} | {
+FLAGS = {"--all", "--blend", "--json", "--overwrite", "--refit", "--include-seen", "--help", "-h"} | {
     name for name, kind in _SHARED.items() if kind is bool
 }
 """The options that take no value."""
@@ -90,12 +91,15 @@ def for_cluster(command: Sequence[str], files: Path, shared_disk: bool) -> list[
         raise UserError(
             "Give the command to run after '--', as in: gaedist submit --address URL -- train ..."
         )
+    if command[0] == "compare" and not any(word.partition("=")[0] == "--out" for word in command):
+        raise UserError("A job's own folder is not kept. Give compare an --out.")
     words = [part for word in command for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for position, option in _paths(words):
         if option == "--model":
             words[position] = _sent_along(words[position], files)
             continue
-        path = place(words[position])
+        domain = domain_prefix(words[position])
+        path = place(words[position].removeprefix(domain))
         if not isinstance(path, LocalPlace) or (
             option in FILE_OPTIONS and words[position].lower() == NO_FILE
         ):
@@ -104,7 +108,7 @@ def for_cluster(command: Sequence[str], files: Path, shared_disk: bool) -> list[
             words[position] = "config.yaml"
             (files / words[position]).write_bytes(config_bytes(path))
         elif shared_disk:
-            words[position] = str(path)
+            words[position] = f"{domain}{path}"
         else:
             raise UserError(
                 f"The cluster cannot see the local path {path}. Use an s3:// path, "

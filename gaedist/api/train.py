@@ -52,6 +52,8 @@ def train(
     """
     resources, source = resources_of(options, GraphOptions), TrainingData(data, options, stored_graph(data))
     earlier = None if from_ is None else Run.open(place(from_)).to_serve(model)
+    if earlier and earlier.model.name == "blend":
+        raise UserError("A blend cannot be continued. Continue its members, and blend them again.")
     layers = source.settings(config, set, **model_settings(model) | {"train.refit": refit})
     settings = RunConfig.of(_inherited(earlier), *layers.rest)
     if earlier and settings.model.name.rpartition(":")[2] != earlier.model.name.rpartition(":")[2]:

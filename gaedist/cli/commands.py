@@ -1,6 +1,6 @@
 """The commands that prepare data and train on it, and ``submit``."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -50,7 +50,7 @@ def train(
     """Train a model. The same command again resumes.
 
     Args:
-        data: Ratings files or folders, or a stored graph.
+        data: Ratings files or folders, each perhaps as DOMAIN=PATH; or a stored graph.
         out: The run's folder.
         model: A preset (see 'gaedist models'), or a PyG module as file.py:Class; resgae by default.
         from_: A finished run to continue on this data, in a fraction of the time.
@@ -95,7 +95,7 @@ def tune(
     """Search λ and K with Ray Tune. The same command again resumes.
 
     Args:
-        data: Ratings files or folders, or a stored graph.
+        data: Ratings files or folders, each perhaps as DOMAIN=PATH; or a stored graph.
         out: A folder for the trials, the report, and the winning run 'best'.
         metric: rmse, mae, ndcg@20, recall@20, auc or ap; by default what the model stops on.
         trials: How many in all; 10 by default.
@@ -120,6 +120,61 @@ def tune(
         gpu_share=gpu_share,
     )
     show.result(summary, json, show.search)
+
+
+@app.command(sort_key=6)
+def compare(
+    data: list[str],
+    /,
+    *,
+    models: str,
+    out: str = "comparison",
+    trials: int | None = None,
+    blend: bool = False,
+    config: Config = None,
+    set: Set = (),
+    building: Building = USUAL_BUILDING,
+    overwrite: Overwrite = False,
+    json: Json = False,
+    workers: Workers = ONE_WORKER,
+) -> None:
+    """Train presets on one split, --workers at a time, and set their quality against their time.
+
+    Args:
+        data: Ratings files or folders, each perhaps as DOMAIN=PATH; or a stored graph.
+        models: Names with commas between them, or all. One that the data cannot feed is skipped.
+        out: A folder for the runs, the table and the report.
+        trials: Tune each preset with so many trials.
+        blend: Also blend the runs.
+    """
+    options: dict[str, Any] = (
+        {"config": config, "set": set, "overwrite": overwrite} | building.options() | workers.options()
+    )
+    summary = gaedist.compare(one_or_all(data), out, models=models, trials=trials, blend=blend, **options)
+    show.result(summary, json, show.comparison)
+
+
+@app.command(sort_key=6)
+def blend(
+    runs: list[str],
+    /,
+    *,
+    out: str,
+    head: str | None = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+    workers: Workers = ONE_WORKER,
+) -> None:
+    """Make one run of several, with weights fitted on their validation edges.
+
+    Args:
+        runs: Finished runs on one graph.
+        out: The new run's folder.
+        head: rating or ranking; by default the first that all runs have.
+    """
+    show.result(
+        gaedist.blend(runs, out, head=head, overwrite=overwrite, **workers.options()), json, show.report
+    )
 
 
 @app.command(sort_key=7)

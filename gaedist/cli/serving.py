@@ -39,6 +39,7 @@ def recommend(
     allow: Allow = None,
     deny: Deny = None,
     include_seen: IncludeSeen = False,
+    domain: str | None = None,
     new_items: NewItems = None,
     out: Out = None,
     model: Code = None,
@@ -52,6 +53,7 @@ def recommend(
         run: A finished run.
         user: One or more user ids. An unknown one gets the most popular items.
         all: Every user; needs --out. Without this and --user, the users in --history.
+        domain: The only one to list items of.
     """
     if all and out is None:
         raise UserError(
@@ -67,6 +69,7 @@ def recommend(
         allow=allow,
         deny=deny,
         include_seen=include_seen,
+        domain=domain,
         new_items=new_items,
         out=out,
         model=model,

@@ -62,7 +62,9 @@ def report(content: Result) -> None:
             print(f"Of {metrics['pairs']:,} pairs, those with ids unknown to the run: {', '.join(unknown)}.")
     if "train_seconds" in content:
         rate = content["edges_per_second"] / 1e6
-        print(f"Trained in {content['train_seconds']:.1f} s, at {rate:.1f} M edges/s.")
+        print(
+            f"Trained in {content['train_seconds']:.1f} s" + (f", at {rate:.1f} M edges/s." if rate else ".")
+        )
     if "runs" in content:
         print(
             f"These are means over {len(content['runs'])} seeds, whose runs are in {_spell(content['out'])}."
@@ -76,6 +78,7 @@ def _scores(title: str, model: str, metrics: Result) -> None:
     models = {
         model: metrics,
         **({"deviation": metrics["deviation"]} if "deviation" in metrics else {}),
+        **{f"in {name}": its for name, its in metrics.get("by_domain", {}).items()},
         **metrics.get("beside", {}),
         **{name: its for name, its in metrics["baselines"].items() if name != model},
     }
@@ -123,6 +126,17 @@ def search(content: Result) -> None:
     print(f"The search's report is {_spell(content['report'])}, and its table {_spell(content['table'])}")
 
 
+def comparison(content: Result) -> None:
+    finished = [row for row in content["models"] if row["status"] == "finished"]
+    names = _metrics_in(finished)
+    cells = [[row["model"], *map(row.get, names), f"{row['train_seconds']:.1f}"] for row in finished]
+    _table([f"on {content['scored_on']}", *names, "seconds"], cells)
+    for row in content["models"]:
+        if row not in finished:
+            print(_spell(f"{row['model']}: {row['status']}. {row['reason']}"))
+    print(f"The report is {_spell(content['report'])}, and the table {_spell(content['table'])}")
+
+
 def rows(answer: Any, name: str, as_json: bool) -> None:
     """A table, or else the facts about the file that it was written to."""
     if isinstance(answer, dict):
@@ -149,7 +163,8 @@ def demo(content: Result) -> None:
 
 
 def models(content: Result) -> None:
-    _table(["name", "summary"], [[model["name"], model["summary"]] for model in content["models"]])
+    names = ["name", "summary", "needs", "simplified"]
+    _table(names, [[model[name] for name in names] for model in content["models"]])
 
 
 def _table(

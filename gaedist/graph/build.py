@@ -58,6 +58,7 @@ class Recipe:
     partitions: int | None
     links: Links | None
     """If both ids of a row name one kind of node."""
+    domains: list[str]
 
 
 def build(recipe: Recipe, folder: Place, scratch: Place, runner: Runner) -> None:
@@ -222,6 +223,7 @@ def _relation(recipe: Recipe, partitioning: Partitioning, built: Sequence[Built]
         weight_sum=None if has_ratings else total,
         has_texts="text" in recipe.columns,
         links=recipe.links,
+        domains=recipe.domains,
         types=partitioning.routing.types,
         type_sets=sorted({bits for each in built for bits in each.type_sets}),
     )

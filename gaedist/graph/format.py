@@ -85,6 +85,7 @@ class Relation(BaseModel):
     weight_sum: float | None = None  # of all edges; only for display
     has_texts: bool = False
     links: Links | None = None  # if source and target are one set; an undirected link is stored both ways
+    domains: list[str] = []  # with any, an item's id is its domain, a colon, and its own id
     types: list[str] = []  # by bit
     type_sets: list[int] = []  # those that occur, ascending
 

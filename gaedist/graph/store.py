@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import torch
 
@@ -21,6 +22,7 @@ from gaedist.graph.format import (
 )
 from gaedist.graph.ids import TEXT, IdMap
 from gaedist.graph.side import Features, StoredSide
+from gaedist.graph.side.format import with_category
 from gaedist.graph.split import users_to_check
 from gaedist.ops import Edges, copy_runs, search, stable_order
 from gaedist.parallel.group import Group
@@ -188,7 +190,22 @@ class Graph:
         return pa.concat_arrays(lists).take(np.argsort(np.concatenate(places))).flatten()
 
     def features(self, node_set: str) -> Features | None:
-        return self.side.features(self.set_of(node_set))
+        """An item's domain is its last field."""
+        stored, domains = self.side.features(self.set_of(node_set)), self.relation.domains
+        return (
+            with_category(stored, "domain", self.item_domains(), len(domains))
+            if node_set == "items" and domains
+            else stored
+        )
+
+    def item_domains(self) -> np.ndarray:
+        """Each item's position in ``relation.domains``; 0 if it has none."""
+        if not self.relation.domains:
+            return np.zeros(self.items.count, np.int64)
+        names = pc.list_element(
+            pc.split_pattern(self.items.ids(np.arange(self.items.count)), ":", max_splits=1), 0
+        )
+        return pc.index_in(names, pa.array(self.relation.domains)).fill_null(0).to_numpy().astype(np.int64)
 
     def links(self, node_set: str) -> Features | None:
         return self.side.links(self.set_of(node_set))
@@ -210,6 +227,7 @@ class Graph:
             "nodes": self.is_one_set and self.items.count - described["items"],
             "links": relation.links,
             "types": relation.types,
+            "domains": relation.domains,
             **{f"{name}_without_edges": count for name, count in alone.items()},
             "total_weight": relation.weight_sum and relation.weight_sum / ways,
             "typical_weight": relation.typical_weight,

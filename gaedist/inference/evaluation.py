@@ -1,6 +1,6 @@
 """A model's metrics beside its baselines'."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -125,6 +125,12 @@ class Evaluator:
             for task, model in baselines(self.graph).items()
             if has_ratings or task == "ranking"
         }
+        for number, name in enumerate(self.graph.relation.domains):
+            is_its = torch.from_numpy(self.graph.item_domains() == number).to(self.group.device)
+            own = self._of_lists(order, _within(questions("ranking"), is_its), is_its)
+            if has_ratings and "rating" in heads:
+                own = self._of_ratings(heads["rating"], _within(questions("rating"), is_its)) | own
+            report.setdefault("by_domain", {})[name] = _numbers_in(own)
         return {**report, "baselines": others}
 
     def _order_of(self, heads: Heads, has_ratings: bool) -> By:
@@ -142,9 +148,12 @@ class Evaluator:
             card.add(question, predict(head, question, self.graph) - ratings)
         return card.report()
 
-    def _of_lists(self, order: Order, questions: Iterable[Question]) -> Report:
-        """Over all unseen items."""
-        criteria, lister = self.criteria or Criteria(), Lister(order, self.baselines["ranking"], self.graph)
+    def _of_lists(self, order: Order, questions: Iterable[Question], allowed: Tensor | None = None) -> Report:
+        """Over all unseen items, or those that are ``allowed``."""
+        criteria, lister = (
+            self.criteria or Criteria(),
+            Lister(order, self.baselines["ranking"], self.graph, allowed),
+        )
         card = ListCard(criteria.cutoffs, self.group, self._item_degrees)
         length = min(max(criteria.cutoffs), self.graph.items.count)
         for seen, asked in questions:
@@ -156,6 +165,13 @@ class Evaluator:
     @cached_property
     def _item_degrees(self) -> Tensor | None:
         return item_degrees_of(self.graph, self.group) if self.criteria else None
+
+
+def _within(questions: Iterable[Question], is_kept: Tensor) -> Iterator[Question]:
+    """Only the pairs of some known items."""
+    is_other = torch.cat([~is_kept, is_kept.new_ones(1)])
+    for seen, asked in questions:
+        yield Question(seen, asked.without(is_other[asked.targets.clamp(max=len(is_kept))]))
 
 
 def _numbers_in(report: Report) -> Metrics:

@@ -12,7 +12,7 @@ from gaedist.graph.additions import NewItems, WithHistory, WithNewItems
 from gaedist.inference.evaluation import Criteria, Evaluator
 from gaedist.inference.orders import By
 from gaedist.inference.questions import Pairs, Validation
-from gaedist.inference.served import Listing, Served
+from gaedist.inference.served import Listing, Served, item_columns
 from gaedist.inference.vectors import vectors
 from gaedist.ingest import Source, read_rows, write_table
 from gaedist.models import baselines
@@ -124,10 +124,12 @@ def export_tables(
 
 def _gathered(part: Columns, graph: Graph, group: Group, takes_lists: bool) -> pa.RecordBatch:
     """All workers' rows with raw ids, on the first worker."""
-    ids, columns = {"user": graph.users, "item": graph.items, "node": graph.items}, {}
+    ids, columns = {"user": graph.users, "node": graph.items}, dict[str, Any]()
     for name, own in part.items():
         column = group.to_leader(own).cpu().numpy()
-        if column.ndim == 1:
+        if name == "item":
+            columns |= item_columns(graph, graph.items.ids(column))
+        elif column.ndim == 1:
             columns[name] = ids[name].ids(column) if name in ids else column
         elif takes_lists:
             columns[name] = pa.FixedSizeListArray.from_arrays(column.ravel(), column.shape[1])

@@ -9,9 +9,9 @@ from gaedist.graph import Graph
 from gaedist.inference.metrics import Metrics
 from gaedist.inference.questions import Question
 from gaedist.models import Head
-from gaedist.ops import Key, search
+from gaedist.ops import Key, kernels, search
 from gaedist.parallel.group import Group
-from gaedist.sampling import negatives, own_users, sweep
+from gaedist.sampling import own_users, sweep
 
 FEWEST_NON_LINKS, MOST_NON_LINKS = 20_000, 1_000_000
 
@@ -35,7 +35,7 @@ def link_metrics(
     counts = (key.then("counts").uniform(users) + wanted / graph.users.count).long()
     users, counts = users[counts > 0], counts[counts > 0]
     for run, (edges, is_validation) in sweep(graph, group, users.numpy(), counts.numpy()):
-        drawn = negatives(edges, counts[run].to(group.device), graph.items.count, key)
+        drawn = kernels(edges.values).negatives(edges, counts[run].to(group.device), graph.items.count, key)
         is_self = drawn.each_edge(drawn.sources) == drawn.targets
         drawn = drawn.without(is_self | search(held_out, drawn.global_keys())[0])
         unlinked.append(head.scores(edges.without(is_validation) if are_validation else edges, drawn))

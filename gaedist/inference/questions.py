@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
+from gaedist.errors import UserError
 from gaedist.graph import Graph, Rows
 from gaedist.graph.ids import TEXT
 from gaedist.ops import Edges, Key, search, stable_order
@@ -37,6 +38,7 @@ class Pairs:
             "unknown_users": int((users >= graph.users.named).sum()),
             "unknown_items": int((items >= graph.items.count).sum()),
         }
+        _refuse_missing_domains(table, graph.relation.domains)
         mine = np.flatnonzero(graph.owns(group, users))
         self.positions = mine[stable_order(users[mine] * (items.max(initial=0) + 1) + items[mine])]
         """In the table, in the order in which ``questions`` asks."""
@@ -144,3 +146,12 @@ def _ranks_for(users: np.ndarray, among: int, graph: Graph) -> np.ndarray:
     """A mask that chooses a fixed sample from ``among`` users in all."""
     draws = Key.of("ranked users").uniform(torch.from_numpy(users)).numpy()
     return draws * among < np.clip(SCORES_PER_CHECK // graph.items.count, *RANKED_USERS)
+
+
+def _refuse_missing_domains(table: pa.Table, domains: list[str]) -> None:
+    if domains and len(table):
+        has_one = pc.match_substring_regex(table["item"].cast(TEXT), f"^({'|'.join(domains)}):")
+        if not pc.any(has_one).as_py():
+            raise UserError(
+                f"The run has domains. Give these pairs as DOMAIN=PATH, with one of {', '.join(domains)}."
+            )

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from gaedist import progress
+from gaedist.config import suggest
 from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.graph.additions import WithHistory
@@ -18,6 +19,7 @@ from gaedist.inference.explanations import contributions
 from gaedist.inference.lists import Lister
 from gaedist.inference.orders import Alike, By, Heads, Order, order_by, orders_of
 from gaedist.inference.questions import Pairs
+from gaedist.ingest.domains import unqualified
 from gaedist.models import Head, Task
 from gaedist.ops import Edges
 from gaedist.parallel.group import Group
@@ -36,6 +38,7 @@ class Listing(NamedTuple):
     allow: pa.Array | None = None
     deny: pa.Array | None = None
     include_seen: bool = False
+    domain: str | None = None
 
 
 class Served:
@@ -96,11 +99,10 @@ class Served:
                 bar.advance(len(scores[-1]))
         in_order = scores[0].new_zeros(len(table))
         in_order[pairs.positions] = torch.cat(scores)
+        columns = {"user": table["user"], **item_columns(graph, table["item"])}
         if graph.side.has_titles("items"):
-            table = table.append_column("title", graph.titles("items", graph.items.rows(table["item"])))
-        return table.append_column(
-            "prediction", pa.array(self.group.sum(in_order).cpu().numpy())
-        ), pairs.unknown
+            columns["title"] = graph.titles("items", graph.items.rows(table["item"]))
+        return pa.table(columns | {"prediction": self.group.sum(in_order).cpu().numpy()}), pairs.unknown
 
     def lists_of_all(
         self, listing: Listing, graph: Graph, rows: np.ndarray | None
@@ -192,7 +194,7 @@ class Served:
 
     def _named(self, items: np.ndarray) -> dict[str, pa.Array]:
         titles = {"title": self.graph.titles("items", items)} if self.graph.side.has_titles("items") else {}
-        return {"item": self.graph.items.ids(items), **titles}
+        return {**item_columns(self.graph, self.graph.items.ids(items)), **titles}
 
     def _known(self, ids: pa.Array, side: str, graph: Graph) -> Tensor:
         nodes = getattr(graph, side)
@@ -203,9 +205,12 @@ class Served:
         return torch.from_numpy(rows).to(self.group.device)
 
     def _allowed(self, listing: Listing) -> Tensor | None:
-        if listing.allow is None and listing.deny is None:
+        if listing.allow is None and listing.deny is None and listing.domain is None:
             return None
-        items = self.graph.items
+        items, domains = self.graph.items, self.graph.relation.domains
+        if listing.domain is not None and listing.domain not in domains:
+            hint = suggest(listing.domain, domains) if domains else "It has none."
+            raise UserError(f"The run has no domain {listing.domain!r}. {hint}")
         allowed = np.full(items.count, listing.allow is None)
         for name, ids in (("allow", listing.allow), ("deny", listing.deny)):
             if ids is not None and len(ids):
@@ -217,7 +222,14 @@ class Served:
                     if name == "allow":
                         raise UserError(problem)
                     progress.say(problem)
+        if listing.domain:
+            allowed &= self.graph.item_domains() == domains.index(listing.domain)
         return torch.from_numpy(allowed).to(self.group.device)
+
+
+def item_columns(graph: Graph, ids: pa.Array) -> dict[str, pa.Array]:
+    """Ids as the user wrote them, after their domain if there are any."""
+    return unqualified(ids) if graph.relation.domains else {"item": ids}
 
 
 def _joined(parts: Iterable[Columns]) -> Columns:

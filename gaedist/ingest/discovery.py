@@ -12,6 +12,7 @@ from itertools import groupby
 from gaedist.errors import UserError
 from gaedist.ingest.archives import is_archive, label_of
 from gaedist.ingest.columns import check_roles, start_of
+from gaedist.ingest.domains import by_domain
 from gaedist.ingest.downloads import refuse_mixed_parts
 from gaedist.ingest.files import files_at
 from gaedist.ingest.formats import Hints, open_file
@@ -51,9 +52,15 @@ def open_sources(
     check_roles(options.columns)
     check_layout(options.layout)
     since = None if options.since is None else read_since(options.since)
-    tables = _open(data, scratch, Hints(options.columns.values(), options.layout), since)
-    tables = join_alike(tables, options.columns.values(), needs_dates=since is not None)
-    sources = [Source.of(table, options, since, expects_ratings) for table in tables]
+    sources, domains = [], by_domain(data)
+    for domain in list(domains) or [""]:
+        tables = _open(
+            domains.get(domain, data), scratch, Hints(options.columns.values(), options.layout), since
+        )
+        tables = join_alike(tables, options.columns.values(), needs_dates=since is not None)
+        sources += [
+            replace(Source.of(table, options, since, expects_ratings), domain=domain) for table in tables
+        ]
     _refuse_disagreement(sources, since)
     return sources
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
+from gaedist import progress
 from gaedist.errors import UserError
 from gaedist.ingest.archives import extract, is_archive, label_of
+from gaedist.ingest.domains import by_domain
 from gaedist.ingest.encoding import COMPRESSED_NAME
 from gaedist.ingest.files import contents_of, likely_tables, say_unused
 from gaedist.ingest.frames import Data, parts_of
@@ -96,6 +99,8 @@ class Download(NamedTuple):
 
 def unpack(data: Data, scratch: Place, options: ReadOptions) -> Download:
     """Sort the files of a folder or an archive, which is extracted into ``scratch``, by their parts."""
+    if domains := by_domain(data):
+        return _of_domains({name: unpack(each, scratch, options) for name, each in domains.items()})
     given = parts_of(data)
     if len(given) != 1 or not isinstance(given[0], str | os.PathLike | Place):
         return Download(data)
@@ -116,6 +121,25 @@ def unpack(data: Data, scratch: Place, options: ReadOptions) -> Download:
         others = sorted(set(others) - set(found["train"]))
     say_unused(folder, others)
     return Download(**{part: _places(folder, each) for part, each in found.items()})
+
+
+def _of_domains(downloads: dict[str, Download]) -> Download:
+    """The items' side files are left out, since their ids lack the domains' names."""
+    joined: dict[str, Any] = {}
+    for part in Download._fields:
+        found = {
+            name: files for name, each in downloads.items() if not _is_empty(files := getattr(each, part))
+        }
+        if part.startswith("item"):
+            for name, files in found.items():
+                progress.say(f"Not read, in the domain {name}: {', '.join(file.name for file in files)}")
+        elif found:
+            joined[part] = tuple(chain(*found.values())) if part.startswith("user") else found
+    return Download(**joined)
+
+
+def _is_empty(files: Any) -> bool:
+    return files is None or (isinstance(files, tuple) and not files)
 
 
 def refuse_mixed_parts(path: Place, files: Sequence[Place]) -> None:

@@ -25,10 +25,11 @@ class Sparse(Protocol):
     def tocoo(self) -> Any: ...
 
 
-Data: TypeAlias = PathLike | Frame | Sparse | Sequence[PathLike | Frame | Sparse]
+Data: TypeAlias = PathLike | Frame | Sparse | Sequence[PathLike | Frame | Sparse] | dict[str, Any]
+"""A dict has the data of each domain."""
 
 
-def parts_of(data: Data) -> Sequence[PathLike | Frame | Sparse]:
+def parts_of(data: Data) -> Sequence[Any]:
     return data if isinstance(data, Sequence) and not isinstance(data, str | bytes) else [data]
 
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from gaedist.errors import UserError
 from gaedist.ingest.columns import ROLES, choose_columns, column_name, holds_whole_floats, is_time, names_ends
+from gaedist.ingest.domains import qualified
 from gaedist.ingest.meaning import settle_meaning
 from gaedist.ingest.options import Meaning, ReadOptions
 from gaedist.ingest.rows import Rows
@@ -57,6 +58,7 @@ class Source:
     date_order: DateOrder | None
     since: int | None
     options: ReadOptions
+    domain: str = ""
 
     @classmethod
     def of(cls, table: Table, options: ReadOptions, since: int | None, expects_ratings: bool) -> Source:
@@ -116,7 +118,8 @@ class Source:
     def integer_ids(self) -> dict[str, bool]:
         """For ``user`` and ``item``, whether the file stores numbers."""
         types = self.table.types
-        return {role: types is not None and gives_integer_ids(types[at]) for role, at in self.columns[:2]}
+        stored = {role: types is not None and gives_integer_ids(types[at]) for role, at in self.columns[:2]}
+        return stored | ({"item": False} if self.domain else {})
 
     @property
     def takes_ratings_from_training(self) -> bool:
@@ -135,7 +138,8 @@ class Source:
         """What is read from which content, with an entry for each file."""
         # Text that is found by its name follows from the content.
         columns = {role: at for role, at in self.columns if role != "text" or role in self.options.columns}
-        return [{**file, "columns": columns} for file in self.table.identity(list(columns.values()))]
+        read: dict[str, object] = {"columns": columns, **({"domain": self.domain} if self.domain else {})}
+        return [{**file, **read} for file in self.table.identity(list(columns.values()))]
 
     def pieces(self) -> list[Piece]:
         return [Piece(self, span) for span in self.table.spans()]
@@ -221,6 +225,8 @@ class Piece:
 
     def _batch_of(self, rows: Rows) -> pa.RecordBatch:
         columns = dict(rows.columns)
+        if self.source.domain:
+            columns["item"] = qualified(self.source.domain, columns["item"])
         factors = [columns.pop(role) for role in ("count", "event") if role in columns]
         if self.source.has_weights:
             columns["weight"] = reduce(

@@ -3,18 +3,22 @@
 from functools import cached_property
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from gaedist.models.autoencoders import Stack, Weights
 from gaedist.models.content import Content, OwnContent
 from gaedist.models.embedding import Embedding, Layout
 from gaedist.models.heads import EventHead, HistoryHead, RatingHead, TrainedHead
+from gaedist.models.losses import with_gradient_of
+from gaedist.models.network_head import NetworkHead
 from gaedist.models.topics import topic_mixes
 from gaedist.ops import Edges, Key
 from gaedist.sampling import Batch, BlockSampler
 
-NODES_AT_ONCE = 8192
+NODES_AT_ONCE, SCORES_AT_ONCE = 8192, 2**24
 
 
 class Coder(nn.Module):
@@ -134,10 +138,35 @@ class Anchored(Embedding):
         return super()._learn(rows, gradients - pull * self.anchors.table.values[rows], step)
 
 
+class Borrowing(Anchored):
+    """An item without training edges is served as the mean of the others whose codes are nearest to its own."""
+
+    lenders = 20
+
+    @torch.no_grad()
+    def refresh(self, key: Key) -> None:
+        table, codes = self.table, self.anchors.table
+        lends = table.values.new_tensor(np.append(self.content.layout.has_edges("items"), 0)).bool()
+        new = (~self._own.has_edges[:, 0]).nonzero()[:, 0]
+        best = codes.values.new_full((len(new), self.lenders), -torch.inf)
+        nearest = torch.full_like(best, -1, dtype=torch.int64)
+        for first, block in codes.blocks():
+            for run in torch.arange(len(new), device=new.device).split(max(SCORES_AT_ONCE // len(block), 1)):
+                scores = normalize(codes.values[new[run]]) @ normalize(block).T
+                scores, at = scores.masked_fill_(~lends[first : first + len(block)], -torch.inf).topk(
+                    min(self.lenders, len(block))
+                )
+                best[run], kept = torch.cat([best[run], scores], 1).topk(self.lenders)
+                nearest[run] = torch.cat([nearest[run], first + at], 1).gather(1, kept)
+        rows, weights = self.rows_of(None, nearest.flatten().clamp(min=0)), best.isfinite()[:, :, None]
+        table.values[new] = (rows.unflatten(0, best.shape) * weights).sum(1) / weights.sum(1).clamp(min=1)
+        table.changed()
+
+
 class Anchoring(TrainedHead):
     """Adds to another head the training of its ``Anchored`` tables' coders."""
 
-    has_fixed_shapes = False
+    has_fixed_shapes = pretrains_on_edges = False
     coder_interval = 4
     """After pretraining, coders learn at one step in so many: such a step costs several plain ones."""
 
@@ -164,13 +193,13 @@ class Anchoring(TrainedHead):
             return super().loss(batch)
         objective, *errors = self._share * torch.stack(losses).sum(0)
         error, trivial_error = [each.detach() for each in errors] if self._stage else super().loss(batch)
-        # The objective lends only its gradient, so that the loop watches a plain error.
-        return error + (objective - objective.detach()), trivial_error
+        return with_gradient_of(error, objective), trivial_error
 
     def refresh(self, sampler: BlockSampler) -> None:
         if not self._stage:
             for each in self._anchored():
                 each.refresh(sampler.key.then("codes"))
+            super().refresh(sampler)
 
     def _anchored(self) -> list[Anchored]:
         return [each for each in self.embeddings().values() if isinstance(each, Anchored)]
@@ -186,3 +215,7 @@ class AnchoredHistory(Anchoring, HistoryHead):
 
 class AnchoredEvents(Anchoring, EventHead):
     zero_weight = 0.01
+
+
+class AnchoredNetwork(Anchoring, NetworkHead):
+    pass

@@ -1,4 +1,4 @@
-"""Stacked autoencoders over sparse rows. Their noise is averaged out in the loss, so none is drawn."""
+"""Stacked autoencoders over sparse rows. Their noise is drawn, or averaged out in the loss."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gaedist.models.embedding import GRAM_SAMPLE_ROWS, Embedding, Layout, Prior
+from gaedist.models.noise import masked
 from gaedist.ops import Edges, Key, pool
 
 MIDDLE = 0.5  # taken off activations before a product. That only shifts a bias, and learning is far quicker
@@ -26,6 +27,8 @@ class Penalties(NamedTuple):
     contraction: float = 0
     sparsity: float = 0
     activity: float = 0.05  # the mean activation that ``sparsity`` asks for
+    masking: float = 0  # like ``noise``, but drawn, and only for the first layer
+    is_linear: bool = False
 
 
 class Fit(NamedTuple):
@@ -86,13 +89,16 @@ class Autoencoder(nn.Module):
 
     def activate(self, sums: Tensor) -> tuple[Tensor, Tensor]:
         """Activations and their slopes."""
+        if self.penalties.is_linear:
+            return sums + MIDDLE, torch.ones_like(sums)
         hidden = sums.sigmoid()
         return hidden, hidden * (1 - hidden)
 
     def fit(self, inputs: Inputs, key: Key) -> Fit:
         (values, centred), noise = _values(inputs), self.penalties.noise
         times, rows = self.encoder.product(inputs, key)
-        hidden, slopes = self.activate(times(centred, rows) + self.bias)
+        read = masked(inputs, self.penalties.masking, key) if isinstance(inputs, Edges) else centred
+        hidden, slopes = self.activate(times(read, rows) + self.bias)
         extended = nn.functional.pad(hidden - MIDDLE, (0, 1), value=1)
         times_back, rows_back = self.decoder.product(inputs, key)
         # The squares of all outputs add up to h'(W2'W2)h, so only the inputs that are not 0 are visited.

@@ -8,7 +8,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from gaedist.models.losses import Logistic, Loss, Pairs, squared
+from gaedist.models.losses import Loss, Pairs, squared
 from gaedist.ops import kernels, portions
 
 View = Callable[[Tensor], Tensor]
@@ -61,8 +61,8 @@ class Product(Decoder):
 
     is_product = True
 
-    def __init__(self, clicks: bool) -> None:
-        super().__init__(Logistic() if clicks else squared)
+    def __init__(self, criterion: Loss) -> None:
+        super().__init__(criterion)
         self.offset = nn.Parameter(torch.zeros(1))
 
     def forward(self, pairs: Pairs) -> Tensor:
@@ -79,6 +79,41 @@ class Product(Decoder):
     def _apart(self, users: Tensor) -> tuple[Tensor, Tensor]:
         """Codes that end in 1, which takes up an item's bias; and what is added to all of a user's scores."""
         return with_one(users[:, :-1]), users[:, -1] + self.offset
+
+
+class Factorised(Dot):
+    """A factorisation machine. A state is a vector of ``width`` for each field, and then its linear terms.
+
+    Of all pairs of fields, only those across the two sides depend on both, so a score stays a product.
+    """
+
+    def __init__(self, criterion: Loss, width: int) -> None:
+        super().__init__(criterion)
+        self.width = width
+
+    def user_vectors(self, codes: Tensor) -> Tensor:
+        return with_one(torch.cat(self._terms(codes), 1))
+
+    def item_vectors(self, codes: Tensor) -> Tensor:
+        sums, own = self._terms(codes)
+        return torch.cat([with_one(sums), own], 1)
+
+    def _terms(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        fields = states[:, :-1]
+        sums = fields.unflatten(1, (-1, self.width)).sum(1)
+        return sums, states[:, -1:] + (sums.square().sum(1, True) - fields.square().sum(1, True)) / 2
+
+
+class AsFields(nn.Module):
+    """Makes each of ``k`` numbers a field for ``Factorised``. A bias follows them."""
+
+    def __init__(self, k: int) -> None:
+        super().__init__()
+        self.factors, self.linear = nn.Parameter(0.1 * torch.randn(k, k)), nn.Linear(k, 1)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        numbers, biases = rows[:, :-1], rows[:, -1:]
+        return torch.cat([(numbers[:, :, None] * self.factors).flatten(1), self.linear(numbers) + biases], 1)
 
 
 class Pointwise(Decoder):
@@ -235,6 +270,11 @@ class Levels(nn.Module):
         borders = (self.values[1:] + self.values[:-1]) / 2
         return kernels(ratings).buckets(ratings, borders)
 
+    def surprise(self, logits: Tensor, ratings: Tensor) -> tuple[Tensor, Tensor]:
+        """The loss of a softmax over the levels, from (levels, edges)."""
+        loss = -2 * logits.log_softmax(0).gather(0, self(ratings).long()[None]).sum()
+        return loss, loss.new_full((), 2 * len(ratings) * math.log(len(self)))
+
 
 class Bilinear(Decoder):
     """A softmax over rating levels, each with a bilinear form that mixes a few shared bases.
@@ -262,9 +302,7 @@ class Bilinear(Decoder):
         return (self.levels.values @ logits.softmax(0)).view(len(users), len(items))
 
     def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
-        truth = self.levels(asked.edges.values).long()
-        loss = -2 * self._logits(asked).log_softmax(0).gather(0, truth[None]).sum()
-        return loss, loss.new_full((), 2 * len(truth) * math.log(len(self.levels)))
+        return self.levels.surprise(self._logits(asked), asked.edges.values)
 
     def _logits(self, pairs: Pairs) -> Tensor:
         """Shape (levels, edges)."""

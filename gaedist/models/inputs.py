@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import softplus
 
 from gaedist.models.embedding import Embedding, Layout
 from gaedist.models.noise import dropout, masked
 from gaedist.models.side import Projection, as_edges
-from gaedist.ops import Key, kernels, pool
+from gaedist.ops import Edges, Key, kernels, pool
 from gaedist.sampling import Side
 
 NODES_AT_ONCE = 8192
@@ -63,21 +65,94 @@ class Features(Part):
 
     def __init__(self, layout: Layout, side: Side, table_for: TableFor, masking: float = 0) -> None:
         super().__init__()
-        features = layout.graph.features(side)
-        assert features
-        self.projection, self.masking = (
-            Projection(as_edges(features, layout.group.device), table_for),
-            masking,
-        )
-        self.projection.weights.stands_for, self.width = (
-            f"{side} features",
-            self.projection.weights.table.width,
-        )
+        self.projection, self.masking = Projection(_features_of(layout, side), table_for), masking
+        self.projection.weights.stands_for = f"{side} features"
+        self.width = self.projection.weights.table.width
 
     def forward(self, key: Key | None, nodes: Tensor) -> Tensor:
         entries = self.projection.entries(nodes)
         ((edges, rows),) = self.projection.weights.neighbours(key, entries)
         return pool(edges, masked(entries, self.masking, key), rows)
+
+
+class Fields(Features):
+    """The same for each field of the features, such as a file's column, side by side."""
+
+    def __init__(self, layout: Layout, side: Side, table_for: TableFor) -> None:
+        super().__init__(layout, side, table_for)
+        features = layout.graph.features(side)
+        assert features
+        self._firsts = [field.first for field in features.fields]
+        self.width *= len(self._firsts)
+
+    def forward(self, key: Key | None, nodes: Tensor) -> Tensor:
+        entries, count = kernels(nodes).sample(self.projection.matrix, nodes, None, None), len(self._firsts)
+        starts = torch.arange(len(nodes) + 1, device=nodes.device)[:, None] << 32 | nodes.new_tensor(
+            self._firsts
+        )
+        offsets = torch.searchsorted(entries.keys(), starts.flatten()[: len(nodes) * count + 1])
+        by_field = Edges(nodes.repeat_interleave(count), offsets, *entries[2:])
+        ((edges, rows),) = self.projection.weights.neighbours(key, by_field)
+        return pool(edges, edges.values, rows).view(len(nodes), self.width)
+
+
+class Folded(Part):
+    """The features themselves. Columns that lie ``width`` apart add up."""
+
+    def __init__(self, layout: Layout, side: Side, width: int) -> None:
+        super().__init__()
+        self.matrix, self.width = _features_of(layout, side), width
+
+    def forward(self, key: Key | None, nodes: Tensor) -> Tensor:
+        entries = kernels(nodes).sample(self.matrix, nodes, None, None)
+        places = entries.owners * self.width + entries.targets % self.width
+        sums = entries.values.new_zeros(len(nodes) * self.width).index_add_(0, places, entries.values)
+        return sums.view(-1, self.width)
+
+
+class PerDomain(Part):
+    """A part, and then for each item the tower of its domain."""
+
+    domains: Tensor
+
+    def __init__(self, layout: Layout, part: Part, tower: Callable[[], nn.Module], width: int) -> None:
+        super().__init__()
+        self.part, self.width, domains = part, width, np.append(layout.graph.item_domains(), 0)
+        self.towers = nn.ModuleList(tower() for _ in layout.graph.relation.domains or [""])
+        self.register_buffer("domains", torch.from_numpy(domains), persistent=False)
+
+    def forward(self, key: Key | None, nodes: Tensor) -> Tensor:
+        rows = self.part(key, nodes)
+        results = torch.stack([tower(rows) for tower in self.towers], 1)
+        return results[torch.arange(len(nodes), device=nodes.device), self.domains[nodes]]
+
+
+class Pictured(Part):
+    """Rows that must tell their own item's picture from another's. The last column is the cost of that.
+
+    An item without edges gets the row that suits its picture best, by one Newton step.
+    """
+
+    has_edges: Tensor
+
+    def __init__(self, layout: Layout, rows: Embedding, pictures: Part, weight: float) -> None:
+        super().__init__()
+        self.rows, self.pictures, self.weight, self.width = rows, pictures, weight, rows.k + 1
+        has_edges = torch.from_numpy(np.append(layout.has_edges("items"), False))
+        self.register_buffer("has_edges", has_edges, persistent=False)
+
+    def forward(self, key: Key | None, nodes: Tensor) -> Tensor:
+        strangers = key.then("others").hash(nodes) % self.rows.nodes if key else nodes
+        needed, places = kernels(nodes).distinct(torch.cat([nodes, strangers]).int())
+        pictures, rows = self.pictures(key, needed).index_select(0, places), self.rows.rows_of(key, nodes)
+        own, others = pictures[: len(nodes)], pictures[len(nodes) :]
+        costs = softplus(-(rows * own).sum(1, True)) + softplus((rows * others).sum(1, True))
+        guesses = (
+            self.weight * own / (2 * self.rows.prior.strength + self.weight * own.square().sum(1, True) / 2)
+        )
+        return torch.cat(
+            [torch.where(self.has_edges[nodes, None], rows, guesses.detach()), 2 * self.weight * costs], 1
+        )
 
 
 class Fused(Part):
@@ -104,3 +179,9 @@ class Mapped(Part):
 
     def forward(self, key: Key | None, nodes: Tensor) -> Tensor:
         return self.function(dropout(self.part(key, nodes), nodes, self.dropout, key and key.then("dropout")))
+
+
+def _features_of(layout: Layout, side: Side) -> Edges:
+    features = layout.graph.features(side)
+    assert features
+    return as_edges(features, layout.group.device)

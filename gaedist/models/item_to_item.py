@@ -42,7 +42,7 @@ class ItemToItem(SolvedHead):
         return items.long().clamp(max=self.items.nodes)[:, None]
 
     def tile(self, codes: Tensor, rows: Tensor) -> Tensor:
-        return codes.index_select(1, rows[:, 0])
+        return codes.index_select(1, rows[:, 0].long())
 
     def _shared_users(self, bipartite: Bipartite) -> Iterator[tuple[slice, Sparse, Sparse]]:
         """Runs of this worker's items; their edges, (items, users); and those users', (users, all items)."""

@@ -66,3 +66,15 @@ class Snapshots(Kinds):
         return edges.values.new_tensor(
             np.searchsorted(self._borders, self._graph.looked_up(edges, "time", LATEST))
         )
+
+
+class Clock:
+    """Times as shares of the training edges' span. A pair that is not stored is at its end."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, times = graph, graph.sample_of("time")
+        self._first, self._last = int(times.min()), int(times.max())
+
+    def __call__(self, edges: Edges) -> Tensor:
+        times = self._graph.looked_up(edges, "time", self._last)
+        return edges.values.new_tensor(((times - self._first) / max(self._last - self._first, 1)).clip(-1, 2))

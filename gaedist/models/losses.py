@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss, softplus
 
+from gaedist.models.noise import is_masked
 from gaedist.ops import Edges, Key, dots
 
 
@@ -40,6 +41,34 @@ def squared(score: Score, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tenso
     """Of ratings."""
     ratings = asked.edges.values
     return mse_loss(score(asked), ratings, reduction="sum"), ratings @ ratings
+
+
+@dataclass(frozen=True)
+class Denoising:
+    """Squared error of ratings, with one weight for those that the encoder's ``masking`` hid and one for others."""
+
+    masking: float
+    of_masked: float
+    of_others: float
+
+    def __call__(self, score: Score, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
+        assert asked.key
+        ratings, weights = (
+            asked.edges.values,
+            torch.where(is_masked(asked.edges, self.masking, asked.key), self.of_masked, self.of_others),
+        )
+        return (score(asked) - ratings).square() @ weights, ratings.square() @ weights
+
+
+@dataclass(frozen=True)
+class Watched:
+    """Another loss, from which nothing learns."""
+
+    loss: Loss
+
+    @torch.no_grad()
+    def __call__(self, score: Score, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
+        return self.loss(score, asked, negatives)
 
 
 @dataclass(frozen=True)
@@ -103,6 +132,16 @@ class Closeness:
     def __call__(self, score: Score, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
         loss = 2 * self.weight * (1 - score(asked)).sum()
         return loss, loss.new_full((), 2 * self.weight * len(asked.places))
+
+
+def with_gradient_of(loss: Tensor, penalty: Tensor) -> Tensor:
+    """Both teach, but the value is the ``loss``'s: the loop watches a plain one."""
+    return loss + (penalty - penalty.detach())
+
+
+def each_pair(of_asked: Tensor, pairs: Pairs, asked: Pairs) -> Tensor:
+    """A value of each asked edge, such as its time, for these pairs. A negative takes its partner's."""
+    return of_asked if pairs is asked else of_asked[partners(asked, pairs)]
 
 
 def partners(asked: Pairs, negatives: Pairs) -> Tensor:

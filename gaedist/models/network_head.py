@@ -10,7 +10,7 @@ from gaedist.models.decoders import Decoder
 from gaedist.models.embedding import Neighbours
 from gaedist.models.exports import Columns, Export
 from gaedist.models.heads import Task, TrainedHead
-from gaedist.models.losses import Pairs
+from gaedist.models.losses import Pairs, with_gradient_of
 from gaedist.models.networks import Network
 from gaedist.models.regularisers import Encoded, Regulariser
 from gaedist.ops import Edges, Key
@@ -77,8 +77,7 @@ class NetworkHead(TrainedHead):
             return self.first_decoder.loss(encoded.asked, encoded.negatives)
         loss, trivial_loss = self.decoder.loss(encoded.asked, encoded.negatives)
         for regulariser in self.regularisers:
-            penalty = regulariser(encoded)
-            loss = loss + (penalty - penalty.detach())  # only its gradient: the loop watches the plain loss
+            loss = with_gradient_of(loss, regulariser(encoded))
         return loss, trivial_loss
 
     def encoded(self, batch: Batch) -> Encoded:

@@ -23,7 +23,9 @@ class CommonNeighbours(ItemToItem):
         """There is nothing to fit."""
 
     def scores(self, seen: Edges, asked: Edges) -> Tensor:
-        at = asked.owners.cpu().numpy(), asked.targets.clamp(max=self.items.nodes).cpu().numpy()
+        at = tuple(
+            each.cpu().numpy().copy() for each in (asked.owners, asked.targets.clamp(max=self.items.nodes))
+        )
         paths = self._paths(seen)
         return asked.values.new_tensor(paths[at] if len(asked.targets) else [])
 

@@ -8,12 +8,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
 from gaedist.models.decoders import Decoder, Dot
 from gaedist.models.embedding import Layout
+from gaedist.models.inputs import Folded
 from gaedist.models.kinds import Kinds, Snapshots
-from gaedist.models.losses import Logistic, Loss, Pairs, partners
+from gaedist.models.losses import Logistic, Loss, Pairs, each_pair, with_gradient_of
 from gaedist.models.noise import gumbel_softmax, normal
-from gaedist.models.side import as_edges
 from gaedist.models.texts import Reviews
-from gaedist.ops import kernels
 
 SKETCH_COLUMNS, CONTENT_WORDS, TEMPERATURE = 32, 2048, 0.5
 VECTOR_KL, PICK_KL = 0.01, 0.2  # weights of the divergences from the priors, for each edge
@@ -89,8 +88,7 @@ class AtSnapshot(Dot):
             scores = [
                 pairs._replace(items=items.contiguous()).dots(users.contiguous()) for users, items in parts
             ]
-            at = of_asked if pairs is asked else of_asked[partners(asked, negatives)]
-            return torch.stack(scores).gather(0, at[None])[0]
+            return torch.stack(scores).gather(0, each_pair(of_asked, pairs, asked)[None])[0]
 
         return self.criterion(score, asked, negatives)
 
@@ -112,8 +110,7 @@ class Mixture(Decoder):
         self.picks, self.relations = Diagonals(count, width, mean=0), Diagonals(count, width)
         self.log_deviations = nn.Parameter(torch.full((count, width), -2.0))
         self.types, self.side_weight, graph = types, side_weight, layout.graph
-        features = graph.features("items") if graph.is_one_set else None
-        self.features = features and as_edges(features, layout.group.device)
+        self.features = Folded(layout, "items", SKETCH_COLUMNS) if graph.features("items") else None
         self.attributes = nn.Linear(width, SKETCH_COLUMNS)
         self.reviews = Reviews(layout, 32, CONTENT_WORDS) if graph.relation.has_texts else None
         self.words = nn.Linear(width, CONTENT_WORDS) if self.reviews else None
@@ -141,7 +138,7 @@ class Mixture(Decoder):
         penalty = VECTOR_KL * (picked @ divergences).sum() + PICK_KL * (logs.exp() * logs).sum()
         if self.features:
             ends = asked.edges.each_edge(asked.edges.sources), asked.edges.targets.long()
-            shared = torch.mul(*map(self._sketch, ends))
+            shared = torch.mul(*(self.features(None, each) for each in ends))
             penalty = penalty + self.side_weight * (self.attributes(picked @ vectors) - shared).square().sum()
         if self.reviews and self.words:
             words, surprises = (
@@ -157,7 +154,7 @@ class Mixture(Decoder):
                 * self.side_weight
                 * (logs[: len(self.types)] * self.types.members(self.types(asked.edges))).sum()
             )
-        return loss + (penalty - penalty.detach()), trivial_loss
+        return with_gradient_of(loss, penalty), trivial_loss
 
     def _picked(self, pairs: Pairs) -> Tensor:
         """Shape (edges, relations)."""
@@ -172,14 +169,3 @@ class Mixture(Decoder):
             torch.arange(len(means), device=means.device), means.shape[1], pairs.key.then("vectors")
         )
         return means + self.log_deviations.exp() * noise
-
-    def _sketch(self, nodes: Tensor) -> Tensor:
-        """Their features, folded into a few columns."""
-        assert self.features
-        entries = kernels(nodes).sample(self.features, nodes, None, None)
-        places = entries.owners * SKETCH_COLUMNS + entries.targets % SKETCH_COLUMNS
-        return (
-            entries.values.new_zeros(len(nodes) * SKETCH_COLUMNS)
-            .index_add_(0, places, entries.values)
-            .view(-1, SKETCH_COLUMNS)
-        )

@@ -5,10 +5,13 @@ from torch import Tensor, nn
 
 from gaedist.models.attention import glorot
 from gaedist.models.decoders import Decoder, Dot, Joined, Viewed, columns, with_one
+from gaedist.models.embedding import Embedding
 from gaedist.models.losses import Loss
 from gaedist.models.networks import Layer, Messages
 from gaedist.models.noise import masked
-from gaedist.ops import pool
+from gaedist.ops import Edges, Key, dots, kernels, pool
+
+MOST_LINKS = 16
 
 
 class Row(Layer):
@@ -33,9 +36,7 @@ class Row(Layer):
         sums = pool(
             messages.edges, masked(entries, self.masking, messages.key, messages.side == "users"), rows
         )
-        return torch.addcmul(
-            self.bias, sums, (hop.stands_for * hop.visible.clamp(min=1) ** -self.power)[:, None]
-        )
+        return torch.addcmul(self.bias, sums, hop.scales(self.power))
 
 
 class RowCoder(Layer):
@@ -68,3 +69,27 @@ class RowCoder(Layer):
         hidden, output = columns(self.k, self.hidden), columns(self.k + self.hidden, self.hidden + 1)
         views = [lambda states: with_one(hidden(states)), output]
         return Joined([Viewed(Dot(criterion), *views[::way]) for way in (1, -1)[: 1 + both_ways]])
+
+
+class Gated(Layer):
+    """GATE's item: a gate mixes the codes of its row and its text, and it attends to linked items' texts.
+
+    Its input is the text's code. ``texts`` keeps those of all items, as of the last check.
+    """
+
+    def __init__(self, hidden: int, k: int, masking: float, texts: Embedding, links: Edges | None) -> None:
+        super().__init__()
+        self.row, self.width, self.links, self.texts = Row(0, hidden, masking=masking), hidden, links, texts
+        self.inner, self.gate, self.outer = nn.Linear(hidden, k), nn.Linear(2 * k, k), nn.Linear(k, hidden)
+        self.bilinear = glorot(k, k)
+
+    def forward(self, messages: Messages) -> Tensor:
+        of_row, of_text, nodes = self.inner(self.row(messages).tanh()).tanh(), messages.own(), messages.nodes
+        codes = of_text.lerp(of_row, self.gate(torch.cat([of_row, of_text], 1)).sigmoid())
+        states = self.outer(codes).tanh()
+        if not self.links:
+            return states
+        linked = kernels(nodes).sample(self.links, nodes, MOST_LINKS, Key.of("links"))
+        ((edges, rows),) = self.texts.neighbours(None, linked)
+        weights = edges.softmax(dots(edges, codes @ self.bilinear, rows).tanh())
+        return states + self.outer(pool(edges, weights, rows)).tanh()

@@ -42,6 +42,21 @@ def friends_of(layout: Layout) -> Edges:
     return Edges(*(each.to(layout.group.device) for each in edges))
 
 
+class Sociable(Part):
+    """A user's row; and as the cost, its squared distance from the mean of the friends' rows."""
+
+    def __init__(self, layout: Layout, rows: Embedding, weight: float) -> None:
+        super().__init__()
+        self.friends, self.rows, self.weight, self.width = friends_of(layout), rows, weight, rows.k + 1
+
+    def forward(self, key: Key | None, nodes: Tensor) -> Tensor:
+        links = kernels(nodes).sample(self.friends, nodes, None, None)
+        rows, (own, theirs) = self.rows(key, nodes.int(), links.targets)
+        own = rows.index_select(0, own)
+        gaps = (own - pool(links._replace(targets=theirs), links.values, rows)) * (links.degrees > 0)[:, None]
+        return torch.cat([own, self.weight * gaps.square().sum(1, True)], 1)
+
+
 class Alternatives(Part):
     """A generator picks other neighbours for each user, and attention adds their rows to the user's.
 

@@ -143,6 +143,22 @@ def unasked(edges: Edges, is_asking: Tensor, bound: int, key: Key, from_users: b
     )
 
 
+def negatives(known: Edges, counts: Tensor, targets: int, key: Key) -> Edges:
+    """For each source, ``counts`` draws among the ``targets`` that it has no ``known`` edge to, with value 0.
+
+    The free targets are cut into as many strata, so draws ascend without a sort and need no rejection. They
+    repeat if they are many. A source that has all targets gets none.
+    """
+    free = targets - known.degrees
+    owners = torch.repeat_interleave(counts := counts * (free > 0))
+    drawn = Edges.of(known.sources, counts, owners, known.values.new_zeros(len(owners)))
+    strata, free = drawn.places(), free[owners]
+    ranks = (strata * free + (mix(key.hash(known.sources)[owners], strata) * free >> 32)) // counts[owners]
+    # Below its k-th known target, a source has ``target - k`` free ones.
+    skipped = torch.searchsorted(known.keys() - known.places(), owners << 32 | ranks, right=True)
+    return drawn._replace(targets=(ranks + skipped - known.offsets[owners]).int())
+
+
 def buckets(values: Tensor, borders: Tensor) -> Tensor:
     """For each value, how many of a few ascending borders lie below it, as int32."""
     return torch.bucketize(values, borders, out_int32=True)

@@ -37,6 +37,9 @@ class Runner(Protocol):
     def gang(self, work: Callable[[Group], Result]) -> Result:
         """Run ``work`` on all workers at once, and return the first one's result. It may be restarted."""
 
+    def tasks(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+        """Like ``map``, for jobs that each need a worker's cores and GPU to themselves."""
+
 
 @dataclass(frozen=True)
 class LocalRunner:
@@ -66,3 +69,6 @@ class LocalRunner:
         if self.threads:
             use_threads(self.threads)
         return work(Group.alone(self.gpu))
+
+    def tasks(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+        return self.gang(lambda _: list(map(work, jobs)))

@@ -29,6 +29,7 @@ def score_tables(name: str, report: dict[str, Any], defaults: dict[str, float] |
     for split in ("validation", "test"):
         scored = report.get(split) or {}
         rows = {name: scored}
+        rows |= {f"Domain: {domain}": row for domain, row in scored.get("by_domain", {}).items()}
         if defaults and split == "validation":
             rows["Defaults"] = defaults
         rows |= {f"Baseline: {other}": row for other, row in scored.get("baselines", {}).items() if row}

@@ -7,7 +7,7 @@ from gaedist.config import validate
 from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.models import Head, Layout, Model, Task, baselines, preset
-from gaedist.models.presets.custom import Custom
+from gaedist.models.presets.coded import Coded
 from gaedist.models.user_code import UserCode, names_code
 from gaedist.parallel.group import Group
 from gaedist.parallel.table import TableSettings
@@ -44,12 +44,14 @@ class Run:
     @property
     def model(self) -> Model:
         settings = self.manifest["config"]["model"]
-        model = validate(preset(settings["name"]), settings | ({"code": self.code} if self.code else {}))
+        model = validate(
+            preset(settings["name"], self.code), settings | ({"code": self.code} if self.code else {})
+        )
         return model.as_of(self.manifest.get("revision", 0))
 
     @property
     def needs_code(self) -> bool:
-        return isinstance(self.model, Custom)
+        return isinstance(self.model, Coded)
 
     @property
     def is_refitted(self) -> bool:
@@ -75,7 +77,7 @@ class Run:
         code = UserCode.read(model) if model and names_code(model) else None
         if model and (code.class_name if code else model.lower()) != stored.name.rpartition(":")[2]:
             raise UserError(f"--model is {model}, but this run's model is {stored.name}.")
-        if not isinstance(stored, Custom):
+        if not isinstance(stored, Coded):
             return self
         if code and code.checksum != stored.code:
             raise UserError(
@@ -108,5 +110,11 @@ class Run:
         head = model.build(task, Layout(graph, group, tables)).requires_grad_(False)
         for embedding in head.embeddings().values():
             embedding.blank()  # for new items, which have no stored row
-        Snapshots(self.data / "weights", group).load(Snapshot(**self.manifest["weights"][stage]), head)
+        self.fill(head, stage)
         return head
+
+    def fill(self, head: Head, stage: str) -> None:
+        """Give a head of this run's model the weights of a stage."""
+        Snapshots(self.data / "weights", head.items.table.group).load(
+            Snapshot(**self.manifest["weights"][stage]), head
+        )

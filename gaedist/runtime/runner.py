@@ -14,6 +14,7 @@ from gaedist.parallel.runner import Compute, Job, Result, Runner
 from gaedist.runtime import cluster, events
 from gaedist.runtime.actors import ActorPool
 from gaedist.runtime.gang import run_gang
+from gaedist.runtime.tasks import run_tasks
 from gaedist.runtime.worker import WorkerSetup
 from gaedist.storage import LocalPlace, Place, s3_environment
 
@@ -34,6 +35,10 @@ class RayRunner:
         self.release_actors()
         with _own_interrupt_handler():
             return run_gang(work, self.compute, self.resources, self.setup)
+
+    def tasks(self, work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+        self.release_actors()
+        return run_tasks(work, jobs, self.compute.workers, self.resources, self.setup)
 
     def release_actors(self) -> None:
         if self._pool:

@@ -3,7 +3,6 @@
 from gaedist.sampling.adjacency import OTHER, SIDES, Adjacency, Bipartite, Side, Values, opposite
 from gaedist.sampling.blocks import Batch, BlockSampler, Hop, KeySampler
 from gaedist.sampling.hops import HopSampler, Reach
-from gaedist.sampling.negatives import negatives
 from gaedist.sampling.sweep import own_users, runs_of, sweep
 from gaedist.sampling.walks import Walk
 
@@ -21,7 +20,6 @@ __all__ = [
     "Side",
     "Values",
     "Walk",
-    "negatives",
     "opposite",
     "own_users",
     "runs_of",

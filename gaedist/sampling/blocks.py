@@ -44,6 +44,10 @@ class Hop(NamedTuple):
         """About each source's degree without the hidden edges."""
         return self.edges.degrees * self.stands_for
 
+    def scales(self, power: float) -> torch.Tensor:
+        """Turn sums over the drawn edges into whole ones, divided by the degree to this power: (sources, 1)."""
+        return (self.stands_for * self.visible.clamp(min=1) ** -power)[:, None]
+
     def without(self, hidden: torch.Tensor) -> "Hop":
         linked = self.edges._replace(targets=self.others).without(hidden)
         return self._replace(edges=self.edges.without(hidden), others=linked.targets)

@@ -16,7 +16,6 @@ from gaedist.ops import Edges, Key, kernels
 from gaedist.ops.random import SPAN
 from gaedist.sampling.adjacency import OTHER, SIDES, Bipartite, Choose, Side, Values, opposite
 from gaedist.sampling.blocks import Batch, BlockSampler, Hop
-from gaedist.sampling.negatives import negatives
 from gaedist.sampling.pyg import PygEngine
 from gaedist.sampling.walks import Walk, visits, walks_from
 
@@ -163,7 +162,7 @@ class HopSampler(BlockSampler):
         if not self.reach.negatives:
             return asked.emptied()
         known = self.bipartite["users"].edges_of(asked.sources)
-        drawn = negatives(known, asked.degrees * self.reach.negatives, self.graph.items.count, key)
+        drawn = kernels(known.values).negatives(known, asked.degrees * self.reach.negatives, self.graph.items.count, key)
         return (
             drawn.without(drawn.each_edge(drawn.sources) == drawn.targets) if self.graph.is_one_set else drawn
         )

@@ -34,7 +34,9 @@ def walks_from(asked: Edges, edges: Bipartite, walk: Walk, key: Key) -> Walks:
     visited = [asked.each_edge(asked.sources), asked.targets.long()]
     for number in range(1, walk.steps):
         adjacency = edges["users" if is_one_set or number % 2 == 0 else "items"]
-        visited.append(_next(adjacency, visited[-2], visited[-1], walk, is_one_set, key.then(number).hash(ids)))
+        visited.append(
+            _next(adjacency, visited[-2], visited[-1], walk, is_one_set, key.then(number).hash(ids))
+        )
     draws = mix(key.then("decoys").hash(ids)[:, None], torch.arange(len(visited), device=ids.device))
     return Walks(torch.stack(visited, 1), draws * edges.graph.items.count >> 32, ids)
 

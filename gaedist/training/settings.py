@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, SerializeAsAny, create_model
 
 from gaedist.config import Settings, flatten, merge, validate
+from gaedist.errors import UserError
 from gaedist.graph import Graph, SplitSettings
 from gaedist.models import Model, preset
 from gaedist.models.user_code import names_code
@@ -65,9 +66,11 @@ class RunConfig(Settings):
             {"model.name" if key.lower() == "model" else key: value for key, value in flatten(layer)}
             for layer in layers
         ]
-        name = str(merge(*named).get("model", {}).get("name", DEFAULT_MODEL))
+        name = str((given := merge(*named).get("model", {})).get("name", DEFAULT_MODEL))
         name = name if names_code(name) else name.lower()
-        model = preset(name)
+        if name == "blend" and "members" not in given:
+            raise UserError("A blend is made of finished runs. Use 'gaedist blend RUN RUN --out DIR'.")
+        model = preset(name, given.get("code"))
         return validate(_config_class(model), merge(model.defaults, *named, {"model.name": name}))
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -10,15 +10,20 @@ from gaedist.ops import reference
 from gaedist.parallel.group import Group
 from gaedist.sampling import residence
 from tests.support.data import CPU, graph_of
-from tests.support.presets import CASES, inputs_for
+from tests.support.presets import CASES, Graphs
+
+
+@pytest.fixture(scope="module")
+def graphs(known, tmp_path_factory):
+    return Graphs(tmp_path_factory.mktemp("graphs"), known[:2500])
 
 
 @pytest.mark.parametrize(("name", "kind"), CASES)
 @pytest.mark.parametrize("small_rows", [1, 65_536])
-def test_no_tensor_is_made_on_the_default_device(name, kind, small_rows, known, tmp_path, monkeypatch):
+def test_no_tensor_is_made_on_the_default_device(name, kind, small_rows, graphs, tmp_path, monkeypatch):
     monkeypatch.setattr("gaedist.ops.backends.cpu", reference)
     monkeypatch.setattr(residence, "room_for_edges", lambda device: 40_000)
-    inputs = inputs_for(name, kind, known, {"train.epochs": 0.1, "tables.small_rows": small_rows})
+    inputs = graphs.inputs(name, kind, {"train.epochs": 0.1, "tables.small_rows": small_rows})
 
     with torch.device("meta"):
         gaedist.train(out=tmp_path, **inputs)

@@ -1,6 +1,8 @@
 """What every preset must do, on each kind of data that it takes."""
 
 from contextlib import suppress
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -9,18 +11,28 @@ import pytest
 import gaedist
 from gaedist.training.optimizer import Optimizer
 from tests.support.data import predictions, same_weights
-from tests.support.presets import CASES, NAMES, SMALL, inputs_for, model_of
+from tests.support.presets import CASES, MAIN_KIND, NAMES, SMALL, Graphs, model_of
 
 ALONE = pd.DataFrame({"user": [1000, 0], "item": [0, 1000], "rating": [3.0, 3.0]})
 """As validation pairs, they give the graph a user and an item without training edges."""
 
 
-@pytest.fixture(scope="module", params=CASES, ids="-".join)
-def case(request, known, tmp_path_factory):
-    inputs, folder = inputs_for(*request.param, known), tmp_path_factory.mktemp(request.param[0])
-    inputs["valid"] = pd.concat([known[::20], ALONE])[inputs["data"].columns]
-    gaedist.train(out=folder, **inputs)
-    return inputs, inputs["data"], folder
+@pytest.fixture(scope="module")
+def trained(known, tmp_path_factory):
+    graphs = Graphs(tmp_path_factory.mktemp("graphs"), known, pd.concat([known[::20], ALONE]))
+
+    @cache
+    def train(name, kind):
+        inputs, folder = graphs.inputs(name, kind), tmp_path_factory.mktemp(name)
+        gaedist.train(out=folder, **inputs)
+        return inputs, known, folder
+
+    return train
+
+
+@pytest.fixture(params=CASES, ids="-".join)
+def case(request, trained):
+    return trained(*request.param)
 
 
 def test_a_run_that_is_stopped_and_resumed_equals_an_unbroken_one(case, tmp_path, monkeypatch):
@@ -82,13 +94,35 @@ def test_two_workers_give_one_workers_results(case, placement, held_out, gloo_wo
     assert report["ndcg@20"] == pytest.approx(gaedist.evaluate(alone)["ndcg@20"], abs=1e-3)
 
 
+def test_no_two_presets_are_one_model(trained, held_out):
+    scores = {each: predictions(trained(*each)[2], held_out, model=model_of(each[0])) for each in CASES}
+
+    for first, second in combinations(CASES, 2):
+        assert first[1] != second[1] or np.abs(scores[first] - scores[second]).max() > 1e-3, (first, second)
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    rows = pd.DataFrame({"user": [0, 0, 1], "item": [3, 2, 3], "rating": [1, 5, 3]})
+    return Graphs(tmp_path_factory.mktemp("tiny"), rows)
+
+
 @pytest.mark.parametrize("name", NAMES)
-def test_three_ratings_are_enough(name, tmp_path):
-    rows = pd.DataFrame({"user": ["a", "a", "b"], "item": ["x", "y", "x"], "rating": [1, 5, 3]})
+def test_three_ratings_are_enough(name, tiny, tmp_path):
+    settings, model = SMALL.get(name, {}) | {"train.epochs": 3}, model_of(name)
 
-    gaedist.train(rows, tmp_path, model=(model := model_of(name)), set=SMALL.get(name, {}))
+    gaedist.train(tiny[MAIN_KIND[name]], tmp_path, model=model, set=settings)
 
-    assert gaedist.recommend(tmp_path, ["a", "b"], model=model).select(["user", "item"]).to_pylist() == [
-        {"user": "b", "item": "y"}
-    ]
-    assert np.isfinite(predictions(tmp_path, rows, model=model)).all()
+    lists = gaedist.recommend(tmp_path, [0, 1], allow=[2, 3], model=model)
+    assert lists.select(["user", "item"]).to_pylist() == [{"user": 1, "item": 2}]
+    assert np.isfinite(predictions(tmp_path, tiny.ratings, model=model)).all()
+
+
+@pytest.mark.parametrize(
+    "model", [each for each in gaedist.models()["models"] if each["needs"]], ids=lambda each: each["name"]
+)
+def test_data_that_cannot_feed_a_preset_is_refused_with_the_reason(model, tiny, tmp_path):
+    kind = "links" if "users and items" in model["needs"] else "clicks"
+
+    with pytest.raises(gaedist.UserError, match=f"{model['name']} model needs ({'|'.join(model['needs'])})"):
+        gaedist.train(tiny[kind], tmp_path, model=model["name"])

@@ -12,7 +12,7 @@ import gaedist
 from gaedist.graph import Graph
 from gaedist.models import Layout
 from gaedist.models.decoders import Bilinear, Levels, Product
-from gaedist.models.losses import Pairs
+from gaedist.models.losses import Logistic, Pairs
 from gaedist.models.user_code import model_settings
 from gaedist.ops import Edges, Key, RowState
 from gaedist.parallel.group import Group
@@ -143,7 +143,7 @@ def test_nodes_whose_edges_are_all_hidden_get_finite_gradients_also_from_rows_of
 
 
 @pytest.mark.parametrize(
-    "decoder", [Product(clicks=True), Bilinear(2, 1, Levels(torch.tensor([-1.0, 1])), torch.ones(2))]
+    "decoder", [Product(Logistic()), Bilinear(2, 1, Levels(torch.tensor([-1.0, 1])), torch.ones(2))]
 )
 def test_logits_of_a_hundred_and_more_keep_the_loss_and_its_gradients_finite(decoder):
     users, items = (torch.tensor([[30.0, 30], [-30, -30]], requires_grad=True) for _ in range(2))

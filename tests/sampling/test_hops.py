@@ -15,7 +15,6 @@ from gaedist.graph import Graph
 from gaedist.ops import Edges, Key, cpu, reference
 from gaedist.parallel.group import Group
 from gaedist.sampling import OTHER, SIDES, HopSampler, Reach
-from gaedist.sampling.negatives import negatives
 from tests.support.data import CPU, graph_of, random_edges
 
 degrees = st.lists(st.sampled_from([0, 1, 2, 5, 13, 70]), max_size=9)
@@ -132,7 +131,7 @@ def test_every_edge_of_a_source_is_as_likely_as_any_other():
 def test_negatives_are_never_edges(degrees, seed):
     known = random_edges(degrees, 70, seed)
 
-    drawn = negatives(known, torch.full((len(degrees),), 9), 70, Key(seed))
+    drawn = cpu.negatives(known, torch.full((len(degrees),), 9), 70, Key(seed))
 
     assert drawn.degrees.tolist() == [0 if degree == 70 else 9 for degree in degrees]
     assert not torch.isin(drawn.keys(), known.keys()).any() and (drawn.keys().diff() >= 0).all()
@@ -144,7 +143,7 @@ def test_negatives_are_the_items_left_over_evenly():
         torch.arange(2), torch.tensor([4, 2]), torch.tensor([0, 1, 3, 4, 0, 3]).int(), torch.ones(6)
     )
 
-    drawn = negatives(known, torch.tensor([5, 3000]), 5, Key(0))
+    drawn = cpu.negatives(known, torch.tensor([5, 3000]), 5, Key(0))
 
     assert drawn.targets[:5].tolist() == [2] * 5
     assert drawn.targets[5:].bincount().tolist() == pytest.approx([0, 1000, 1000, 0, 1000], rel=0.1)
@@ -160,6 +159,7 @@ def test_the_cpu_kernels_match_the_reference(degrees, fanout, seed):
             backend.sample(edges, positions, fanout, Key(seed)),
             backend.unasked(edges, torch.arange(70) % 4 > 0, 2**31, Key(seed), from_users=seed % 2 == 0),
             backend.transpose(edges, 70),
+            backend.negatives(edges, edges.degrees * 2 + seed % 3, 70, Key(seed)),
             types := backend.buckets(edges.values.round(), torch.tensor([-0.5, 0, 1])),
             backend.by_type(edges._replace(values=edges.targets % 3 * 0.5), types, 4),
             backend.beyond_first(edges.offsets, edges.values.round(), fanout or 2),

@@ -27,6 +27,21 @@ class Features(NamedTuple):
     fields: tuple[Field, ...]  # none for a side graph, whose columns are rows of the same node set
 
 
+def with_category(features: Features | None, name: str, codes: np.ndarray, count: int) -> Features:
+    """With a last field, in which each node has one of ``count`` columns."""
+    nothing = Features(
+        np.zeros(len(codes) + 1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.float32), 0, ()
+    )
+    offsets, columns, values, width, fields = features or nothing
+    return Features(
+        offsets + np.arange(len(offsets)),
+        np.insert(columns, offsets[1:], width + codes),
+        np.insert(values, offsets[1:], 1),
+        width + count,
+        (*fields, Field(name, "category", width, width + count - 1)),
+    )
+
+
 class SideInfo(BaseModel):
     parts: list[str] = []  # those of features, links, titles and columns that have a file
     fields: list[Field] = []

@@ -39,7 +39,7 @@ class Matrix(NamedTuple):
 
     @classmethod
     def of(cls, file: Place | None, label: str, values: Any) -> Matrix:
-        if values.dtype.kind not in "biuf" or values.ndim not in (1, 2) or 0 in values.shape:
+        if values.dtype.kind not in "biuf" or values.ndim not in (1, 2, 3) or 0 in values.shape:
             raise UserError(
                 f"{label} holds {values.dtype} in the shape {values.shape}. Give numbers, a row for each id."
             )

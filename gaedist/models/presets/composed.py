@@ -11,11 +11,13 @@ from gaedist.graph import Graph
 from gaedist.models.decoders import Decoder
 from gaedist.models.embedding import Embedding, Layout, Prior
 from gaedist.models.heads import Task
-from gaedist.models.inputs import Computed, Features, Ids, Part
-from gaedist.models.losses import Logistic, Loss, squared
+from gaedist.models.inputs import Computed, Features, Fused, Ids, Part
+from gaedist.models.layers import Apart
+from gaedist.models.losses import Confident, Logistic, Loss, squared
 from gaedist.models.network_head import NetworkHead, Pretraining
 from gaedist.models.networks import Layer, Network
-from gaedist.models.presets.base import Size
+from gaedist.models.presets.base import Model, Size
+from gaedist.models.presets.needs import TWO_SETS, Need
 from gaedist.models.presets.sampled import Sampled
 from gaedist.models.regularisers import Regulariser
 from gaedist.sampling import SIDES, Side
@@ -73,15 +75,19 @@ class Composed(Sampled):
     def usual_loss(self, task: Task) -> Loss:
         return squared if task == "rating" else Logistic()
 
+    def squared_loss(self, task: Task) -> Loss:
+        return squared if task == "rating" else Confident()
+
     def joined(
         self,
         layout: Layout,
-        inputs: Sequence[Part],
+        inputs: Sequence[Part | Embedding],
         layers: Sequence[Layer],
         decoder: Decoder,
         *regularisers: Regulariser,
         opponents: Sequence[nn.Module] = (),
         before: Pretraining | None = None,
+        kind: type[NetworkHead] = NetworkHead,
         **reach: Any,
     ) -> NetworkHead:
         """The head.
@@ -93,13 +99,10 @@ class Composed(Sampled):
             reach: Fields of ``Reach``, for what the layers need of the sampler.
         """
         (task,), sides = self.tasks(layout.graph), sides_of(layout) if len(inputs) == 1 else SIDES
-        tables = [
-            part.rows if isinstance(part, Ids) else Computed(layout, side, part)
-            for side, part in zip(sides, inputs, strict=True)
-        ]
+        tables = [_as_table(layout, side, part) for side, part in zip(sides, inputs, strict=True)]
         wanted = self.reach(len(layers), self.negatives * (task == "ranking"))._replace(**reach)
         network = Network(layout, tables[0], tables[-1], layers)
-        return NetworkHead(
+        return kind(
             task,
             network,
             decoder,
@@ -117,6 +120,52 @@ class Composed(Sampled):
         return self.k
 
 
+class Recommender(Composed):
+    """For users and items with parts of their own. A step costs about as much as it has edges."""
+
+    needs: ClassVar[tuple[Need, ...]] = (TWO_SETS,)
+
+    asked_share: float = Field(1, gt=0, le=1)
+    hide_targets: bool = False
+
+    def batch_edges(self, graph: Graph) -> int:
+        return Model.batch_edges(self, graph)
+
+    def described(self, layout: Layout, side: Side, width: int, bias: bool = False) -> Part:
+        """A node's own row plus what its features say."""
+        own, features = (
+            self.ids(layout, side, width, bias=bias),
+            self.features(layout, side, width + bias, scale=0.03),
+        )
+        return Fused(own, *features, adds=True) if features else own
+
+    def bias(self, layout: Layout, side: Side) -> Part:
+        """Also for a side that needs no input."""
+        return self.ids(layout, side, 0, bias=True)
+
+    def for_users(
+        self,
+        layout: Layout,
+        inputs: Sequence[Part],
+        users: Layer,
+        items: Layer,
+        decoder: Decoder,
+        **more: Any,
+    ) -> NetworkHead:
+        """The head, if only the ``users``' layer reads edges."""
+        return self.joined(layout, inputs, [Apart(users, items)], decoder, listeners=("users",), **more)
+
+
 def sides_of(layout: Layout) -> tuple[Side, ...]:
     """Those that need inputs of their own."""
     return SIDES[:1] if layout.graph.is_one_set else SIDES
+
+
+def _as_table(layout: Layout, side: Side, part: Part | Embedding) -> Embedding:
+    return (
+        part
+        if isinstance(part, Embedding)
+        else part.rows
+        if isinstance(part, Ids)
+        else Computed(layout, side, part)
+    )

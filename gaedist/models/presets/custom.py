@@ -1,21 +1,22 @@
 """A user's own PyG module, between our tables and a product decoder."""
 
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import torch
-from pydantic import Field, InstanceOf, PlainSerializer
+from pydantic import Field
 
 from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.models.decoders import Levels, Product
 from gaedist.models.embedding import Layout, Prior
 from gaedist.models.heads import Head, Task
+from gaedist.models.losses import Logistic, squared
 from gaedist.models.network_head import NetworkHead
+from gaedist.models.presets.coded import Coded
 from gaedist.models.presets.gcmc import rating_levels, standardised_levels
 from gaedist.models.presets.sampled import Sampled
 from gaedist.models.pyg import MOST_HOPS, Adjacency, Blueprint, PygNetwork, Weights
 from gaedist.models.side import Tables
-from gaedist.models.user_code import UserCode
 from gaedist.ops import seeded
 from gaedist.sampling import SIDES
 
@@ -23,17 +24,11 @@ FANOUT = 25
 _CPU = torch.device("cpu")
 
 
-def _checksum(code: UserCode | str | None) -> str | None:
-    return code.checksum if isinstance(code, UserCode) else code
-
-
-class Custom(Sampled):
+class Custom(Sampled, Coded):
     summary = "A PyTorch Geometric module of your own"
     uses_side_data = True
     sizes: ClassVar = {"rating": [16, 32, 64, 128], "ranking": [16, 32, 64, 128]}
 
-    code: Annotated[InstanceOf[UserCode] | str | None, PlainSerializer(_checksum, when_used="json")] = None
-    """The option ``--model`` gives the code. Stored settings have only its checksum."""
     args: dict[str, Any] = Field(default_factory=dict)
     hops: int | None = Field(None, ge=1, le=MOST_HOPS)
     negatives: int = Field(4, ge=1, le=1000)
@@ -65,15 +60,9 @@ class Custom(Sampled):
         users, items = (tables.rows(side, self.k, ["bias"], scale=0.1) for side in SIDES)
         reach = self.reach(len(layers), self.negatives if task == "ranking" else 0)
         network = PygNetwork(layout, users, items, layers)
-        return NetworkHead(task, network, Product(task == "ranking"), self.asked_share, reach)
-
-    def named_code(self) -> UserCode:
-        if not isinstance(self.code, UserCode):
-            raise UserError(
-                f"This model is the Python class {self.name}, and code is imported only if you name it. "
-                f"If you trust the file, add --model {self.name}, with its path."
-            )
-        return self.code
+        return NetworkHead(
+            task, network, Product(Logistic() if task == "ranking" else squared), self.asked_share, reach
+        )
 
     def _blueprint(self, graph: Graph) -> Blueprint:
         assert self.k

@@ -12,6 +12,7 @@ from gaedist.graph import Graph
 from gaedist.models.convolutions import Convolution
 from gaedist.models.decoders import Decoder, Dot, Gravity, Interaction, Viewed
 from gaedist.models.embedding import Layout
+from gaedist.models.games import Adversarial
 from gaedist.models.heads import Head, Task
 from gaedist.models.inputs import Fused, Part
 from gaedist.models.kinds import Kinds
@@ -21,7 +22,7 @@ from gaedist.models.networks import Layer
 from gaedist.models.presets.base import Rate, Size, Weight
 from gaedist.models.presets.composed import Composed, sides_of
 from gaedist.models.presets.needs import DIRECTION, ITEM_FEATURES, TWO_SETS
-from gaedist.models.regularisers import Adversarial, Costs, Regulariser
+from gaedist.models.regularisers import Costs, Regulariser
 from gaedist.sampling import Side
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gaedist.graph import Graph
-from gaedist.models.texts import MOST_REVIEWS
+from gaedist.models.texts import MOST_REVIEWS, text_columns
 
 
 class Need(NamedTuple):
@@ -43,4 +43,12 @@ REVIEWS = Need(
     "reviews",
     lambda graph: graph.relation.has_texts and graph.edges <= MOST_REVIEWS,
     f"Name their column with --columns text=NAME. There may be up to {MOST_REVIEWS:,}.",
+)
+USER_FEATURES = Need(
+    "user features", lambda graph: graph.features("users"), "Give them with --user-features."
+)
+ITEM_TEXT = Need(
+    "item texts or reviews",
+    lambda graph: text_columns(graph, "items") or REVIEWS.is_met(graph),
+    "Give a column of text with --item-features, or name the reviews with --columns text=NAME.",
 )

@@ -1,20 +1,21 @@
 """Recommenders that read the links between users."""
 
 from pydantic import Field
+from torch.nn.functional import pad
 
-from gaedist.graph import Graph
-from gaedist.models.decoders import Dot, Viewed, columns
+from gaedist.models.decoders import Dot, Interaction, Joined, Viewed, columns
 from gaedist.models.embedding import Layout
 from gaedist.models.heads import Head, Task
+from gaedist.models.inputs import Fused, Mapped
 from gaedist.models.losses import Pairwise
-from gaedist.models.presets.base import Model, Weight
-from gaedist.models.presets.composed import Composed
+from gaedist.models.presets.base import Weight
+from gaedist.models.presets.composed import Recommender
 from gaedist.models.presets.needs import SOCIAL, TWO_SETS
 from gaedist.models.regularisers import Costs
-from gaedist.models.social import Alternatives, Outdoing
+from gaedist.models.social import Alternatives, Outdoing, Sociable
 
 
-class Esrf(Composed):
+class Esrf(Recommender):
     summary = (
         "ESRF: a generator picks each user's alternative neighbours, whose rows the recommender attends to"
     )
@@ -27,10 +28,6 @@ class Esrf(Composed):
     candidates: int = Field(16, ge=1, le=256)
     picks: int = Field(4, ge=1, le=64)
     beta: Weight = 0.2
-    asked_share: float = Field(1, gt=0, le=1)
-
-    def batch_edges(self, graph: Graph) -> int:
-        return Model.batch_edges(self, graph)
 
     def head(self, task: Task, layout: Layout) -> Head:
         rows, profiles = (
@@ -44,3 +41,23 @@ class Esrf(Composed):
             (Costs("users"), Outdoing(self.beta, self.k)),
         )
         return self.joined(layout, inputs, [], decoder, *regularisers, opponents=[users.generator])
+
+
+class Nscr(Recommender):
+    summary = "NSCR: a perceptron on the product of ids and attributes, with friends' rows tied together"
+    paper = "Wang et al. 2017"
+    parts = "Table and features, perceptron; BPR, tie"
+    simplified = "Attributes are summed, and both losses are learned together"
+    needs = (TWO_SETS, SOCIAL)
+
+    name: str = "nscr"
+    tie: Weight = 3.0
+
+    def head(self, task: Task, layout: Layout) -> Head:
+        loss, k = Pairwise(self.negatives), self.k
+        attributes = [
+            Mapped(each, lambda rows: pad(rows, (0, 1)), k + 1) for each in self.features(layout, "users", k)
+        ]
+        users = Fused(Sociable(layout, self.table(layout, "users", k), self.tie), *attributes, adds=True)
+        decoder = Viewed(Joined([Dot(), Interaction(loss, k, k)], loss, [1, 1]), columns(0, k))
+        return self.joined(layout, [users, self.described(layout, "items", k)], [], decoder, Costs("users"))

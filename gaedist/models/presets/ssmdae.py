@@ -1,6 +1,6 @@
 """S-SmDAERS, by Sun and Lu. The paper states no objective, so this one follows CDL and Chen et al. (2014)."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -12,7 +12,7 @@ from gaedist.models.embedding import Embedding, Layout
 from gaedist.models.heads import Task
 from gaedist.models.presets.base import Share, Size, Weight
 from gaedist.models.presets.hybrid import STAR_VARIANCE, Collaborative
-from gaedist.models.presets.needs import RATINGS
+from gaedist.models.presets.needs import RATINGS, Need
 
 
 class Ssmdae(Collaborative):
@@ -20,7 +20,7 @@ class Ssmdae(Collaborative):
     paper = "Sun and Lu"
     parts = "Tables, stacked autoencoders, dot; squared, tie, sparsity"
     simplified = "The objective is reconstructed"
-    needs = (RATINGS,)
+    needs: ClassVar[tuple[Need, ...]] = (RATINGS,)
 
     name: str = "ssmdae"
     lambda_u: PositiveFloat = 0.1
@@ -49,15 +49,17 @@ class Ssmdae(Collaborative):
     def _coder(self, content: Content) -> Coder:
         """The stack minimises twice the objective over λn, as ``Penalties`` has it."""
         assert self.k
-        penalties = Penalties(
+        stack = Stack(content.layout, [content.width, *self.hidden, self.k], self._penalties())
+        tie = self._strength(content.side, content.layout) * STAR_VARIANCE / self.lambda_n
+        return Autoencoded(stack, self.pretrain_steps, self.batch_nodes, tie)
+
+    def _penalties(self) -> Penalties:
+        return Penalties(
             self.lambda_w / self.lambda_n,
             self.noise,
             sparsity=2 * self.beta / self.lambda_n,
             activity=self.rho,
         )
-        stack = Stack(content.layout, [content.width, *self.hidden, self.k], penalties)
-        tie = self._strength(content.side, content.layout) * STAR_VARIANCE / self.lambda_n
-        return Autoencoded(stack, self.pretrain_steps, self.batch_nodes, tie)
 
 
 class DcrSmdae(Ssmdae):

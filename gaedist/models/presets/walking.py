@@ -7,6 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from gaedist.graph import Graph
 from gaedist.models.decoders import Dot, Viewed, columns
 from gaedist.models.embedding import Embedding, Layout, Prior
+from gaedist.models.games import WalkCoder
 from gaedist.models.heads import Head, Task
 from gaedist.models.inputs import Ids
 from gaedist.models.losses import Closeness, Logistic
@@ -14,7 +15,6 @@ from gaedist.models.presets.base import Model, Size, Weight
 from gaedist.models.presets.composed import Composed, sides_of
 from gaedist.models.presets.needs import ONE_SET
 from gaedist.models.proximities import CommonNeighbours, Spectral
-from gaedist.models.regularisers import WalkCoder
 from gaedist.sampling import Walk
 
 

@@ -5,7 +5,7 @@ from gaedist.ops.cpu.edge_types import buckets, by_type
 from gaedist.ops.cpu.edges import distinct, divide, keep_best, order
 from gaedist.ops.cpu.excess import excess
 from gaedist.ops.cpu.messages import dots, hop, pool, spread
-from gaedist.ops.cpu.neighbours import beyond_first, sample, transpose, unasked, uniform
+from gaedist.ops.cpu.neighbours import beyond_first, negatives, sample, transpose, unasked, uniform
 from gaedist.ops.cpu.rows import draw, update
 from gaedist.ops.cpu.search import Catalogue
 
@@ -21,6 +21,7 @@ __all__ = [
     "excess",
     "hop",
     "keep_best",
+    "negatives",
     "order",
     "pool",
     "rectified_dots",

@@ -120,6 +120,25 @@ def _unasked(
     return count
 
 
+def negatives(known: Edges, counts: Tensor, targets: int, key: Key) -> Edges:
+    total = int((counts := counts * (known.degrees < targets)).sum())
+    drawn = Edges.of(known.sources, counts, known.targets.new_empty(total), known.values.new_zeros(total))
+    _negatives(key.salted, targets, *arrays(*known[:3], drawn.offsets, drawn.targets))
+    return drawn
+
+
+@serial
+def _negatives(key: int, count: int, sources: Array, offsets: Array, known: Array, new_offsets: Array, drawn: Array) -> None:
+    for source in range(len(sources)):
+        bits, first, last = mix(sources[source], key), offsets[source], offsets[source + 1]
+        free, strata, skipped = count - (last - first), new_offsets[source + 1] - new_offsets[source], 0
+        for stratum in range(strata):
+            rank = (stratum * free + (mix(bits, stratum) * free >> 32)) // strata
+            while first + skipped < last and known[first + skipped] <= rank + skipped:
+                skipped += 1
+            drawn[new_offsets[source] + stratum] = rank + skipped
+
+
 def transpose(edges: Edges, count: int) -> Edges:
     degrees = torch.bincount(edges.targets, minlength=count)
     turned = Edges.of(torch.arange(count, device="cpu"), degrees, *map(torch.empty_like, edges[2:]))
