@@ -13,6 +13,7 @@ from gaedist.models.noise import masked
 from gaedist.ops import Edges, Key, pool
 
 MIDDLE = 0.5  # taken off activations before a product. That only shifts a bias, and learning is far quicker
+LINEAR_SLOPE = 0.1  # makes the first codes about as small as factors
 INNER_RATE = 0.2  # of the rows' learning rate, for weights that meet every input
 
 Inputs = Edges | Tensor
@@ -90,7 +91,7 @@ class Autoencoder(nn.Module):
     def activate(self, sums: Tensor) -> tuple[Tensor, Tensor]:
         """Activations and their slopes."""
         if self.penalties.is_linear:
-            return sums + MIDDLE, torch.ones_like(sums)
+            return LINEAR_SLOPE * sums + MIDDLE, torch.full_like(sums, LINEAR_SLOPE)
         hidden = sums.sigmoid()
         return hidden, hidden * (1 - hidden)
 

@@ -31,7 +31,7 @@ class Critic(nn.Module):
             return of_draws - of_codes
         between = codes.lerp(draws, kernels(ids).uniform(ids, 1, key)).detach().requires_grad_()
         (slopes,) = torch.autograd.grad(self.judge(between).sum(), between, create_graph=True)
-        return of_codes - of_draws + GRADIENT_PENALTY * (slopes.norm(dim=1) - 1).square()
+        return of_codes - of_draws + GRADIENT_PENALTY * (slopes.norm(dim=1) - 1).relu().square()
 
 
 class Adversarial(Regulariser):
@@ -87,7 +87,7 @@ class WalkCoder(Regulariser):
     def codes_and_draws(self, visited: Tensor, ids: Tensor, key: Key) -> tuple[Tensor, Tensor]:
         width = visited.shape[2]
         codes = self.encoder(visited * width**0.5)[0][:, -1]
-        return codes, self.generator(normal(ids, width, key.then("seeds"))).tanh()
+        return codes, self.generator(normal(ids, width, key.then("seeds")))
 
 
 class Duel(Decoder):

@@ -119,6 +119,8 @@ class TrainedHead(Head):
     """What it needs of the general sampler, if blocks of users are not enough."""
     dense_rate = 0.2
     """The dense weights' learning rate, as a share of the rows'."""
+    dense_damping = 1e-12
+    """Added to the dense weights' mean squared gradient."""
     has_fixed_shapes = False
     """Whether ``loss`` never waits for the device, and gives the same for edges with spare room."""
     pretrains_on_edges = False

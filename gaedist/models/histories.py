@@ -110,7 +110,7 @@ class Attended(Layer):
         self.first, self.width, self.attention = (
             first,
             k,
-            NeighbourAttention(1, k, gain=3) if attends else None,
+            NeighbourAttention(1, k) if attends else None,
         )
 
     def forward(self, messages: Messages) -> Tensor:

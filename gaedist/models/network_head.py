@@ -36,6 +36,8 @@ class NetworkHead(TrainedHead):
 
     encoder: Network
     pretrains_on_edges = True
+    # A pairwise loss ignores some biases, which the rounding in their gradients would else move at full speed.
+    dense_damping = 1e-5
 
     def __init__(
         self,

@@ -15,7 +15,7 @@ from gaedist.models.noise import gumbel_softmax, normal
 from gaedist.models.texts import Reviews
 
 SKETCH_COLUMNS, CONTENT_WORDS, TEMPERATURE = 32, 2048, 0.5
-VECTOR_KL, PICK_KL = 0.01, 0.2  # weights of the divergences from the priors, for each edge
+VECTOR_KL, DOUBT, BALANCE = 0.01, 0.2, 10  # weights of the divergences from the priors, for each edge
 
 
 class Diagonals(nn.Module):
@@ -111,9 +111,12 @@ class Mixture(Decoder):
         self.log_deviations = nn.Parameter(torch.full((count, width), -2.0))
         self.types, self.side_weight, graph = types, side_weight, layout.graph
         self.features = Folded(layout, "items", SKETCH_COLUMNS) if graph.features("items") else None
+        self.group = layout.group
         self.attributes = nn.Linear(width, SKETCH_COLUMNS)
         self.reviews = Reviews(layout, 32, CONTENT_WORDS) if graph.relation.has_texts else None
         self.words = nn.Linear(width, CONTENT_WORDS) if self.reviews else None
+        if self.words:
+            nn.init.zeros_(self.words.weight)
 
     def forward(self, pairs: Pairs) -> Tensor:
         return (self._picked(pairs) * self.relations(pairs, self._vectors(pairs)).T).sum(1)
@@ -128,33 +131,33 @@ class Mixture(Decoder):
 
     def loss(self, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tensor]:
         loss, trivial_loss = super().loss(asked, negatives)
-        picked, vectors, logs = self._picked(asked), self._vectors(asked), self.picks(asked).log_softmax(0)
-        divergences = (
-            (self.relations.weights - 1).square()
-            + (2 * self.log_deviations).exp()
-            - 2 * self.log_deviations
-            - 1
-        ).mean(1)
-        penalty = VECTOR_KL * (picked @ divergences).sum() + PICK_KL * (logs.exp() * logs).sum()
-        if self.features:
-            ends = asked.edges.each_edge(asked.edges.sources), asked.edges.targets.long()
-            shared = torch.mul(*(self.features(None, each) for each in ends))
-            penalty = penalty + self.side_weight * (self.attributes(picked @ vectors) - shared).square().sum()
-        if self.reviews and self.words:
-            words, surprises = (
-                self.reviews.words_of(self.reviews(asked.edges)),
-                -self.words(vectors).log_softmax(1).T,
-            )
-            of_relations = (nn.functional.embedding(words, surprises) * (words > 0)[:, :, None]).sum(1)
-            penalty = penalty + 2 * self.side_weight * (picked * of_relations).sum()
-        if self.types:
-            penalty = (
-                penalty
-                - 2
-                * self.side_weight
-                * (logs[: len(self.types)] * self.types.members(self.types(asked.edges))).sum()
-            )
+        picked, vectors = self._picked(asked), self._vectors(asked)
+        spreads = (2 * self.log_deviations).exp() - 2 * self.log_deviations - 1
+        divergences = ((self.relations.weights - 1).square() + spreads).mean(1)
+        # What all relations share goes to the biases, or the one that starts best would take all links.
+        content = self._content_errors(asked, picked, vectors - vectors.mean(0))
+        penalty = VECTOR_KL * (picked @ divergences).sum() + self.side_weight * content + self._pick_prior(asked)
         return with_gradient_of(loss, penalty), trivial_loss
+
+    def _content_errors(self, asked: Pairs, picked: Tensor, vectors: Tensor) -> Tensor:
+        edges, errors = asked.edges, picked.new_zeros(())
+        if self.features:
+            sources, targets = (self.features(None, each) for each in (edges.each_edge(edges.sources), edges.targets.long()))
+            errors = errors + (self.attributes(picked @ vectors) - sources * targets).square().sum()
+        if self.reviews and self.words:
+            words, surprises = self.reviews.words_of(self.reviews(edges)), -self.words(vectors).log_softmax(1).T
+            of_relations = (nn.functional.embedding(words, surprises) * (words > 0)[:, :, None]).sum(1)
+            errors = errors + 2 * (picked * of_relations).sum()
+        return errors
+
+    def _pick_prior(self, asked: Pairs) -> Tensor:
+        """The given types; or else that no link is sure of its pick, and that all relations get their share."""
+        logs = self.picks(asked).log_softmax(0)
+        if self.types:
+            return -2 * self.side_weight * (logs[: len(self.types)] * self.types.members(self.types(asked.edges))).sum()
+        totals = self.group.sum_with_gradient(logs.exp().sum(1)) + 1e-6
+        unevenness = -totals.mean().detach() * (totals / totals.mean()).log().sum() / self.group.size
+        return BALANCE * unevenness - DOUBT * logs.mean(0).sum()
 
     def _picked(self, pairs: Pairs) -> Tensor:
         """Shape (edges, relations)."""

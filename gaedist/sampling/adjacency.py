@@ -74,7 +74,7 @@ class Adjacency:
         """Each node's holder answers, from the node's position and its detail."""
         if (group := self.group).size == 1:
             return answer(nodes, details)
-        order = kernels(nodes).order(nodes)
+        order = kernels(nodes).order(nodes).long()
         wanted, asked = self._counts(nodes[order])
         theirs, details = (group.swap(each[order], wanted, asked) for each in (nodes, details))
         answers = group.swap(answer(theirs - self.bounds[group.rank], details), asked, wanted)

@@ -59,7 +59,7 @@ class Optimizer:
         ):
             weight.data, weight.grad = values.view_as(weight), gradient.view_as(weight)
         self._rules = ColumnRules(
-            *flat.new_tensor([head.dense_rate, 0, 1e-12, 0])[:, None].repeat(1, len(flat))
+            *flat.new_tensor([head.dense_rate, 0, head.dense_damping, 0])[:, None].repeat(1, len(flat))
         )
         self._turns = [
             _Turn.of(head, is_opponents, flat) for is_opponents in (False, True)[: 1 + bool(head.opponents)]

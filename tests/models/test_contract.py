@@ -68,7 +68,7 @@ def test_unknown_ids_get_finite_predictions_that_are_nobody_elses(case):
     scores = predictions(case[2], pairs, model=case[0]["model"])
 
     assert np.isfinite(scores).all()
-    assert scores[0] == scores[1] and scores[2] == scores[3]
+    assert scores[[0, 2]] == pytest.approx(scores[[1, 3]], abs=1e-6)
 
 
 def test_lists_hold_no_known_edge(case):

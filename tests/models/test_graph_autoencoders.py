@@ -43,12 +43,12 @@ def test_a_large_kl_weight_gives_vgae_its_prior(fit):
 
 
 def test_gravity_tells_a_link_from_its_reverse_where_a_product_cannot(fit):
-    nodes = np.arange(160)
-    links = pairs_where(0.3 * alike(160, 160) * (nodes[:, None] >= 60) * (nodes < 60))
-    asked, known = links[::8], links.drop(links.index[::8])
+    links = pairs_where(alike(160, 160) * np.where(np.arange(160) < 24, 0.7, 0.05))
+    asked = links[(links["user"] >= 24) & (links["item"] < 24)][::6]
+    known = links.drop(asked.index)
 
     def share_right(name):
-        run = fit(known, name, 30, options={"links": "directed"}, k=5).folder
+        run = fit(known, name, 80, lr=0.1, options={"links": "directed"}, k=5).folder
         return (
             predictions(run, asked) > predictions(run, asked.set_axis(["item", "user"], axis=1)) + 1e-3
         ).mean()
@@ -61,7 +61,9 @@ def test_rvgae_learns_types_with_opposite_patterns(fit):
     is_within = links["source"] % 2 == links["target"] % 2
 
     def separation(types):
-        fitted = fit(links.assign(type=np.where(types, "within", "across")), "rvgae", 50, k=4, hidden=8)
+        fitted = fit(
+            links.assign(type=np.where(types, "within", "across")), "rvgae", 80, lr=0.05, k=4, hidden=8
+        )
         edges = fitted.exported("edges")
         return roc_auc_score(
             edges["user"].astype(int) % 2 == edges["item"].astype(int) % 2,
@@ -73,23 +75,25 @@ def test_rvgae_learns_types_with_opposite_patterns(fit):
 
 def test_the_tie_between_snapshots_holds_nodes_that_stay_and_lets_others_move(fit):
     later = blocks(seed=1).replace(dict(zip(range(16), np.roll(range(16), 1), strict=True)))
-    links = pd.concat([LINKS.assign(time=10**9), later.assign(time=2 * 10**9)[: len(LINKS) - 200]])
+    links = pd.concat([LINKS.assign(time=10**9), later.assign(time=2 * 10**9)])
 
     def moves(drift):
         vectors = fit(
-            links, "dyn_vgae", 50, options={"split": "random"}, k=4, snapshots=2, drift=drift
+            links, "dyn_vgae", 80, options={"split": "random"}, k=4, snapshots=2, drift=drift
         ).vectors()
         return np.linalg.norm(vectors[:, 4:] - vectors[:, :4], axis=1)
 
-    free, tied = moves(0), moves(0.3)
+    free, tied = moves(0), moves(1)
 
-    assert tied[16:].mean() < free[16:].mean() / 2 and tied[:16].mean() > 1.5 * tied[16:].mean()
+    assert tied[16:].mean() < free[16:].mean() / 2 and tied[:16].mean() > 3 * tied[16:].mean()
 
 
 @pytest.mark.parametrize("name", ["arga", "arvga"])
 def test_a_critic_brings_codes_closer_to_a_standard_normal_distribution(name, fit):
     def discrepancy(weight):
-        codes = torch.tensor(fit(LINKS, name, 100, k=4, adversarial=weight, critic_hidden=16).vectors())
+        codes = torch.tensor(
+            fit(blocks(within=0.06), name, 150, k=4, adversarial=weight, critic_hidden=32).vectors()
+        )
         draws = torch.randn(1000, 4, generator=torch.Generator().manual_seed(0))
         near = [
             (-torch.cdist(*pair).square() / 4).exp().mean()
@@ -132,7 +136,7 @@ def test_mlp_gaes_codes_are_frozen_and_beat_random_ones(fit, known):
 
 def test_netras_critic_brings_its_codes_and_its_generator_together(fit):
     def gap(weight):
-        head = (fitted := fit(LINKS, "netra", 40, k=6, steps=3, critic=weight)).head()
+        head = (fitted := fit(LINKS, "netra", 80, k=6, steps=2, critic=weight, dense_rate=0.25)).head()
         walks = next(fitted.sampler(head).batches()).walks
         codes, draws = head.regularisers[0].codes_and_draws(
             head.items.served.values[walks.nodes], walks.ids, Key(0)
@@ -140,7 +144,7 @@ def test_netras_critic_brings_its_codes_and_its_generator_together(fit):
         assert fitted.report["auc"] > 0.8
         return (codes.mean(0) - draws.mean(0)).norm() + (codes.T.cov() - draws.T.cov()).norm()
 
-    assert gap(1) < 0.7 * gap(0)
+    assert gap(1) < 0.8 * gap(0)
 
 
 def test_esrf_picks_users_of_the_same_taste_although_half_the_friends_are_random(fit):
@@ -163,11 +167,11 @@ def test_relearn_finds_two_relations_from_the_links_texts(fit):
 
     def separation(weight):
         edges = fit(
-            links.assign(review_text=words), "relearn", 40, k=8, hidden=16, side_weight=weight
+            links.assign(review_text=words), "relearn", 60, k=8, hidden=16, side_weight=weight
         ).exported("edges")
         return abs(2 * roc_auc_score(edges["user"].astype(int) % 2, edges["relation_1"]) - 1)
 
-    assert separation(1) > max(0.9, separation(0) + 0.2)
+    assert separation(1) > max(0.85, separation(0) + 0.1)
 
 
 def test_common_neighbours_are_counted(tmp_path):

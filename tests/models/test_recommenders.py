@@ -73,7 +73,7 @@ def opposed(users=120, items=80, share=0.4):
         ("cdr", "words", {"hidden": [], "pretrain_steps": 10}),
         ("gate", "words", {"hidden": 8}),
         ("att_cnn", "words", TEXT),
-        ("convmf", "order", TEXT | {"l2": 1}),
+        ("convmf", "order", TEXT | {"l2": 1, "epochs": 60}),
         ("text_cnn", "order", TEXT | {"pretrain_epochs": 25}),
         ("audio_cnn", "sound", {"bands": 4, "filters": 8, "pretrain_epochs": 25}),
     ],
@@ -81,7 +81,7 @@ def opposed(users=120, items=80, share=0.4):
 )
 def test_new_items_are_ranked_only_by_their_true_content(name, kind, settings, fit):
     true, shuffled = (
-        fit(CLICKS, name, 30, options=each, k=8, **settings).separation(NEW, IS_SUITED)
+        fit(CLICKS, name, options=each, **{"epochs": 30, "k": 8} | settings).separation(NEW, IS_SUITED)
         for each in true_and_shuffled(kind)
     )
 
@@ -91,9 +91,9 @@ def test_new_items_are_ranked_only_by_their_true_content(name, kind, settings, f
 @pytest.mark.parametrize(
     ("name", "side", "settings"),
     [
-        ("cfn", "item", {"l2": 1}),
+        ("cfn", "item", {"l2": 0.3, "masking": 0.9}),
         ("hrcd", "item", {"hidden": [], "pretrain_steps": 30, "l2": 3}),
-        ("dcf", "user", {"pretrain_steps": 20}),
+        ("dcf", "user", {"pretrain_steps": 20, "lambda_w": 0.01, "lambda_n": 0.01, "lambda_u": 20, "lambda_v": 1, "epochs": 120, "lr": 0.04}),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
@@ -102,7 +102,7 @@ def test_new_nodes_ratings_follow_only_their_true_content(name, side, settings, 
     is_new, others = ratings[side] >= 90, {"item_features": content("vector", np.arange(120) % 4)}
 
     def error(options):
-        run = fit(ratings[~is_new], name, 40, options=others | options, k=6, **settings).folder
+        run = fit(ratings[~is_new], name, options=others | options, **{"epochs": 40, "k": 6} | settings).folder
         return np.sqrt(np.square(predictions(run, ratings[is_new]) - ratings["rating"][is_new]).mean())
 
     true, shuffled = map(error, true_and_shuffled("vector", key=side))
@@ -196,32 +196,45 @@ def paired(users=400):
     return pd.DataFrame({"user": np.arange(users).repeat(12), "item": np.ravel(items)})
 
 
-def test_each_of_aacfs_branches_adds_to_the_other(fit):
-    clicks = pd.concat([paired(), genres(400, 40, 0.5, 0).eval("item = item + 100")])
-    fitted = fit(clicks, "aacf", 60, lr=0.05, k=6, length=8)
-
-    def without(first):
-        head = fitted.head()
-        head.items.table.values[:, first : first + 6] = 0
-        return fitted.score(head)
-
-    assert max(without(0), without(7)) < fitted.report["ndcg@20"] - 0.02
-
-
-@pytest.mark.parametrize("name", ["din", "attentive_cf"])
-def test_attention_beats_a_mean_over_histories_with_distractors(name, fit):
-    telling = pairs_where(0.12 * alike(400, 160, 8))
-    clicks = (
-        paired()
-        if name == "din"
-        else pd.concat([telling, pairs_where(np.full((400, 40), 0.3), 1).eval("item = item + 160")])
+def test_aacfs_attention_finds_pairs_that_its_autoencoder_misses(fit):
+    on_pairs, without_attention = (
+        fit(paired(), "aacf", 50, lr=0.05, k=6, length=12, balance=each) for each in (0.5, 1)
     )
+    on_genres = fit(CLICKS, "aacf", 20, k=6, balance=1).report
 
+    assert on_pairs.report["ndcg@20"] > without_attention.report["ndcg@20"] + 0.03
+    assert on_genres["ndcg@20"] > 2 * on_genres["baselines"]["popularity"]["ndcg@20"]
+
+
+def test_dins_attention_beats_a_mean_over_histories_with_distractors(fit):
     attending, pooling = (
-        fit(clicks, name, 60, lr=0.04, k=8, attention=each).report["ndcg@20"] for each in (True, False)
+        fit(paired(), "din", 50, lr=0.04, k=8, attention=each).report["ndcg@20"] for each in (True, False)
     )
 
     assert attending > pooling + 0.01
+
+
+def test_attentive_cf_weighs_telling_items_above_distractors(fit):
+    distractors = pairs_where(np.full((500, 60), 0.4), 1).eval("item = item + 160")
+    fitted = fit(
+        pd.concat([pairs_where(0.1 * alike(500, 160)), distractors]),
+        "attentive_cf",
+        40,
+        lr=0.04,
+        k=8,
+        lambda_u=1000,
+        l2=0.3,
+    )
+    head, edges = fitted.head(), fitted.graph.rows(np.arange(500), CPU).edges
+    own, rows = (
+        head.encoder.users.table.values[None, :-1],
+        head.encoder.items.table.values[:, 9:].contiguous(),
+    )
+
+    weights = head.encoder.layers[0].users.layer.attention(edges, own, rows) * edges.each_edge(edges.degrees)
+
+    is_telling = torch.isin(edges.targets, fitted.rows(range(160)))
+    assert weights[is_telling].mean() > 1.3 * weights[~is_telling].mean()
 
 
 def test_deepconn_learns_tastes_from_words_and_nothing_from_the_targets_review(fit):
@@ -241,13 +254,13 @@ def test_deepconn_learns_tastes_from_words_and_nothing_from_the_targets_review(f
             "checks"
         ][-1]["loss"]
 
-    assert fit(ratings.assign(review_text=tastes), "deepconn", 40, **settings).report["rmse"] < 1
+    assert fit(ratings.assign(review_text=tastes), "deepconn", 60, l2=0.1, **settings).report["rmse"] < 1
     assert training_loss(True) > 0.7 and training_loss(False) < 0.3
 
 
 def test_ncfs_perceptron_learns_an_exclusive_or_that_a_sum_cannot(fit):
     pairs = everyone(range(60), range(60))
-    fitted = fit(pairs_where(0.5 * alike(60, 60, 2)), "ncf", 30, k=4, product_k=0)
+    fitted = fit(pairs_where(0.5 * alike(60, 60, 2)), "ncf", 40, l2=0.3, k=4, product_k=0)
 
     scores = predictions(fitted.folder, pairs).reshape(60, 60)
 
@@ -261,7 +274,9 @@ def test_users_of_one_domain_get_suitable_items_of_the_other(name, fit):
     truth, settings = pairs["user"] % 4 == pairs["item"] % 4, {"hidden": 16} if name == "dssm" else {}
 
     shared, apart = (
-        fit({"books": books, "films": films}, name, 25, k=8, **settings).separation({"films": pairs}, truth)
+        fit({"books": books, "films": films}, name, 40, lr=0.04, k=4, **settings).separation(
+            {"films": pairs}, truth
+        )
         for books in (CLICKS, CLICKS.eval("user = user + 1000"))
     )
 
@@ -286,16 +301,16 @@ def test_nscr_ranks_for_users_who_have_only_friends(fit):
 
 def test_wide_memorises_crosses_and_deep_carries_over_to_unseen_pairs(fit):
     """Each of 40 towns has an item of its own, which no small vector could tell apart."""
-    towns = pd.DataFrame({"user": range(400), "town": [f"town {each % 40}" for each in range(400)]})
-    own = pd.DataFrame({"user": range(360), "item": 80 + np.arange(360) % 40})
+    towns = pd.DataFrame({"user": range(400), "town": [f"town {each // 4 % 40}" for each in range(400)]})
+    own = pd.DataFrame({"user": range(360), "item": 80 + np.arange(360) // 4 % 40})
     fitted = fit(
         pd.concat([genres(360), own]),
         "wide_deep",
-        30,
-        lr=0.05,
+        50,
         options={"user_features": towns},
-        k=2,
-        hidden=[8],
+        k=8,
+        hidden=[32],
+        l2=3,
     )
     head, (users, items) = (
         fitted.head(),
@@ -307,16 +322,16 @@ def test_wide_memorises_crosses_and_deep_carries_over_to_unseen_pairs(fit):
         return (
             (
                 decoder.tile(decoder.user_vectors(states[0]), decoder.item_vectors(states[1])).argmax(1)
-                == torch.arange(40)
+                == torch.arange(360, 400) // 4 % 40
             )
             .float()
             .mean()
         )
 
-    deep = head.decoder.members[1]
-    assert hits(head.decoder) > 0.8 and hits(deep) < 0.4
-    head.decoder, head.lists_by_product = deep, False
-    assert fitted.score(head) > 2 * fitted.report["baselines"]["popularity"]["ndcg@20"]
+    wide, deep = head.decoder.members
+    assert hits(head.decoder) > 0.7 and hits(deep) < 0.4
+    head.decoder, head.lists_by_product = wide, True
+    assert fitted.report["ndcg@20"] > fitted.score(head) + 0.03
 
 
 def test_a_factorisation_machine_is_the_sum_over_all_pairs_of_fields():
@@ -348,7 +363,7 @@ def test_deepfm_learns_an_interaction_of_two_fields(fit):
 
 @pytest.mark.parametrize("name", ["youtube", "dssm"])
 def test_towers_rank_for_a_user_who_was_never_trained_on(name, fit):
-    model = gaedist.load(fit(CLICKS, name, 25, k=8, hidden=16).folder)
+    model = gaedist.load(fit(CLICKS, name, 40, k=8, hidden=16).folder)
 
     for genre in range(4):
         assert {
@@ -367,10 +382,12 @@ def test_gru4rec_learns_a_chain_and_fails_when_its_order_is_shuffled(fit):
         run = fit(
             known[["user", "item"]].assign(time=10**9 + order),
             "gru4rec",
-            20,
+            25,
+            lr=0.05,
             options={"split": "random"},
             k=15,
             length=5,
+            l2=0.1,
         ).folder
         return (gaedist.recommend(run, range(200), n=1)["item"].to_numpy() == last).mean()
 

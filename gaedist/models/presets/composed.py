@@ -22,6 +22,7 @@ from gaedist.models.presets.sampled import Sampled
 from gaedist.models.regularisers import Regulariser
 from gaedist.sampling import SIDES, Side
 
+USUAL_STEPS = 600
 WHOLE_GRAPH_EDGES = 2_000_000  # up to here, by default, no neighbours are sampled
 
 
@@ -130,6 +131,9 @@ class Recommender(Composed):
 
     def batch_edges(self, graph: Graph) -> int:
         return Model.batch_edges(self, graph)
+
+    def max_epochs(self, graph: Graph) -> float:
+        return min(super().max_epochs(graph), max(round(USUAL_STEPS * self.batch_edges(graph) / graph.train_edges), 40))
 
     def described(self, layout: Layout, side: Side, width: int, bias: bool = False) -> Part:
         """A node's own row plus what its features say."""

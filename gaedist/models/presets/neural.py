@@ -20,7 +20,7 @@ from gaedist.models.embedding import Layout
 from gaedist.models.games import Duel
 from gaedist.models.heads import Head, Task
 from gaedist.models.histories import Attended, FieldAttention
-from gaedist.models.inputs import Fields, Folded, Fused, Mapped, Part, PerDomain
+from gaedist.models.inputs import Fields, Folded, Fused, Ids, Mapped, Part, PerDomain
 from gaedist.models.layers import Beside, Own, Then
 from gaedist.models.losses import Logistic, Pairwise, Softmax
 from gaedist.models.network_head import Pretraining
@@ -198,6 +198,7 @@ class AttentiveCf(Recommender):
 
     name: str = "attentive_cf"
     attention: bool = True
+    lambda_u: PositiveFloat = 5.0
     asked_share: float = Field(0.3, gt=0, lt=1)
     hide_targets: bool = True
 
@@ -208,9 +209,9 @@ class AttentiveCf(Recommender):
             if layout.graph.features("items")
             else []
         )
-        items = Fused(self.ids(layout, "items", k), Fused(self.ids(layout, "items", k), *media, adds=True))
-        inputs, decoder = [self.ids(layout, "users", k), items], Dot(Pairwise(self.negatives))
-        return self.for_users(layout, inputs, Attended(k, k, self.attention), Own(0, k), decoder)
+        items = Fused(self.ids(layout, "items", k, bias=True), Fused(self.ids(layout, "items", k), *media, adds=True))
+        users, layer = Ids(self.table(layout, "users", k, l2=self.lambda_u)), Then(Attended(k + 1, k, self.attention), with_one, k + 1)
+        return self.for_users(layout, [users, items], layer, Own(0, k + 1), Dot(Pairwise(self.negatives)))
 
 
 class Irgan(Recommender):

@@ -102,13 +102,17 @@ class Gru4rec(Model):
     parts = "GRU, dot; sampled softmax"
     simplified = "A user is a session. Uniform negatives that a batch shares. One table for input and output"
     needs: ClassVar[tuple[Need, ...]] = (TWO_SETS, TIMES)
+    defaults: ClassVar = {"train.lr": 0.02}
     sizes: ClassVar = {"ranking": [32, 63, 100, 200]}
 
     name: str = "gru4rec"
     k: Size = 63
     l2: PositiveFloat = 1.0
     length: PositiveInt = 20
-    negatives: int = Field(256, ge=1, le=65_536)
+    negatives: int = Field(64, ge=1, le=65_536)
+
+    def max_epochs(self, graph: Graph) -> float:
+        return min(super().max_epochs(graph), 60)
 
     def tasks(self, graph: Graph) -> list[Task]:
         return ["ranking"]
