@@ -1,6 +1,6 @@
 """An epoch's time and memory for one preset of each class, on 1 M and on 10 M generated edges.
 
-    python benchmarks/growth.py WORK [PRESET...]
+python benchmarks/growth.py WORK [PRESET...]
 """
 
 import sys
@@ -19,8 +19,14 @@ PRESETS = ["ncf", "cdae", "autorec", "cf_nade", "vbpr", "cdl", "convmf", "gru4re
 
 def graph_of(work: Path, users: int) -> str:
     """With random times, and with a random vector and text for each item."""
-    table, rng = pq.read_table(generated(work / f"users-{users}", "--users", users) / "train.parquet"), np.random.default_rng(0)
-    table, items = table.append_column("time", pa.array(rng.integers(10**9, 2 * 10**9, len(table)))), table["item"].unique()
+    table, rng = (
+        pq.read_table(generated(work / f"users-{users}", "--users", users) / "train.parquet"),
+        np.random.default_rng(0),
+    )
+    table, items = (
+        table.append_column("time", pa.array(rng.integers(10**9, 2 * 10**9, len(table)))),
+        table["item"].unique(),
+    )
     plots = [" ".join(f"word{each}" for each in rng.zipf(1.3, 24) % 2000) for _ in items]
     features = pa.table({"item": items, "looks": list(rng.normal(size=(len(items), 32))), "plot": plots})
     return gaedist.prepare(table, work / f"growth-{users}", item_features=features)["graph"]
@@ -31,7 +37,18 @@ def main(work: Path, presets: list[str]) -> None:
         graph = graph_of(work, users)
         for name in presets or PRESETS:
             with TemporaryDirectory(dir=work) as run:
-                report = measure(*GAEDIST, "train", graph, "--out", run, "--model", name, "--set", "train.epochs=1", "--json")
+                report = measure(
+                    *GAEDIST,
+                    "train",
+                    graph,
+                    "--out",
+                    run,
+                    "--model",
+                    name,
+                    "--set",
+                    "train.epochs=1",
+                    "--json",
+                )
             show(model=name, users=users, **{key: report[key] for key in ("train_seconds", "peak_gib")})
 
 

@@ -1,9 +1,9 @@
-"""``gae`` on a generated graph of 1 M nodes and 20 M links, beside the same model on PyG's LinkNeighborLoader.
+"""``gae`` on 1 M generated nodes and 20 M links, beside the same model on PyG's LinkNeighborLoader.
 
 It needs the pyg extra:  python benchmarks/link_speed.py WORK
 
-Both sides learn a row of 32 for each node, under two convolutions that end in 16 columns. PyG trains until it has
-our AUC on the validation links. Its clock leaves out loading and evaluation; ours leaves out only ``prepare``.
+Both sides learn a row of 32 for each node, under two convolutions that end in 16 columns. PyG trains until it
+has our AUC on the validation links. Its clock leaves out loading and evaluation; ours includes validation.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import torch
 from measure import GAEDIST, ROOT, measure, show
 
 NODES, LINKS, COMMUNITIES, HELD_OUT = 1_000_000, 20_000_000, 200, 100_000
-PEER_SETTINGS = ["65536,5,5,0.03", "262144,2,2,0.05", "65536,2,2,0.05"]
+PEER_SETTINGS = ["500000,8,8,0.2", "500000,3,3,0.2", "65536,2,2,0.05"]
 
 
 def generate(folder: Path) -> None:

@@ -27,7 +27,9 @@ def ndcg(score, train: pd.DataFrame, test: pd.DataFrame, items: pd.Index) -> flo
     for user, theirs in wanted.sample(min(USERS, len(wanted)), random_state=0).items():
         scores = np.array(score(user), np.float64).ravel()
         scores[items.get_indexer(seen[user])] = -np.inf
-        values.append(items[np.argsort(-scores)[:20]].isin(theirs) @ discounts / discounts[: len(theirs)].sum())
+        values.append(
+            items[np.argsort(-scores)[:20]].isin(theirs) @ discounts / discounts[: len(theirs)].sum()
+        )
     return float(np.mean(values))
 
 
@@ -37,14 +39,26 @@ def with_cornac(name, folder, train, test, batch, lr, budgets):
     data = cornac.data.Dataset.from_uir([(*pair, 1.0) for pair in train.itertuples(index=False)], seed=0)
     if name == "vbpr":
         features = np.load(folder / "features.npy").astype(np.float32)
-        pictures = cornac.data.ImageModality(features=features, ids=list(range(len(features))), normalized=True)
+        pictures = cornac.data.ImageModality(
+            features=features, ids=list(range(len(features))), normalized=True
+        )
         data.add_modalities(item_image=pictures.build(id_map=data.iid_map))
 
     def fitted(epochs):
         if name == "ncf":
-            model = cornac.models.NeuMF(num_factors=32, layers=[64, 32, 16], num_epochs=epochs, batch_size=batch, lr=lr, backend="pytorch", verbose=False)
+            model = cornac.models.NeuMF(
+                num_factors=32,
+                layers=[64, 32, 16],
+                num_epochs=epochs,
+                batch_size=batch,
+                lr=lr,
+                backend="pytorch",
+                verbose=False,
+            )
         else:
-            model = cornac.models.VBPR(k=32, k2=30, n_epochs=epochs, batch_size=batch, learning_rate=lr, verbose=False)
+            model = cornac.models.VBPR(
+                k=32, k2=30, n_epochs=epochs, batch_size=batch, learning_rate=lr, verbose=False
+            )
         began = time.perf_counter()
         return model.fit(data), time.perf_counter() - began
 
@@ -52,7 +66,11 @@ def with_cornac(name, folder, train, test, batch, lr, budgets):
     epoch_seconds, items = fitted(1)[1], pd.Index(list(data.iid_map))
     for budget in budgets:
         model, seconds = fitted(epochs := max(round(budget / epoch_seconds), 1))
-        yield epochs, seconds, ndcg(lambda user, model=model: model.score(data.uid_map[user]), train, test, items)
+        yield (
+            epochs,
+            seconds,
+            ndcg(lambda user, model=model: model.score(data.uid_map[user]), train, test, items),
+        )
 
 
 def with_recbole(name, folder, train, test, batch, lr, budgets):
@@ -64,7 +82,9 @@ def with_recbole(name, folder, train, test, batch, lr, budgets):
     with TemporaryDirectory() as scratch:
         (file := Path(scratch, "data/data.inter")).parent.mkdir()
         train.set_axis(["user_id:token", "item_id:token"], axis=1).to_csv(file, sep="\t", index=False)
-        config = Config("CDAE", "data", config_dict={"data_path": scratch, "use_gpu": False, "reg_weight_2": 0.001})
+        config = Config(
+            "CDAE", "data", config_dict={"data_path": scratch, "use_gpu": False, "reg_weight_2": 0.001}
+        )
         (data := create_dataset(config))._change_feat_format()
     model, users = CDAE(config, data), data.field2token_id["user_id"]
     items = pd.Index([-1, *map(int, data.field2id_token["item_id"][1:])])
@@ -92,11 +112,15 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, nargs="+", required=True)
     parser.add_argument("--settings", nargs="+", required=True)
     arguments = parser.parse_args()
-    train, test = (pd.read_parquet(arguments.folder / f"{name}.parquet")[["user", "item"]] for name in ("train", "test"))
+    train, test = (
+        pd.read_parquet(arguments.folder / f"{name}.parquet")[["user", "item"]] for name in ("train", "test")
+    )
     peer = with_recbole if arguments.model == "cdae" else with_cornac
     for settings in arguments.settings:
         batch, lr = settings.split(",")
-        for epochs, seconds, value in peer(arguments.model, arguments.folder, train, test, int(batch), float(lr), arguments.seconds):
+        for epochs, seconds, value in peer(
+            arguments.model, arguments.folder, train, test, int(batch), float(lr), arguments.seconds
+        ):
             figures = {"epochs": epochs, "seconds": round(seconds, 1), "ndcg@20": round(value, 4)}
             print(json.dumps({"peer": arguments.model, "settings": settings, **figures}), flush=True)
 

@@ -41,16 +41,20 @@ class Convolution(Layer):
         self.attention = NeighbourAttention(1, inputs) if attends else None
 
     def forward(self, messages: Messages) -> Tensor:
-        hop, edges, own = messages.hop, messages.edges, messages.own()
-        shares = 1 / (hop.visible[:, None] + 1)
+        hop, edges = messages.hop, messages.edges
+        shares = 1 / (hop.visible + 1)
         if self.attention:
-            weights, scales = self.attention(edges, own[None], messages.other_rows), 1 - shares
+            weights = self.attention(edges, messages.own()[None], messages.other_rows) * edges.each_edge(
+                1 - shares
+            )
         elif self.norm == "left":
-            weights, scales = torch.ones_like(edges.values), hop.stands_for[:, None] * shares
+            weights = edges.each_edge(hop.stands_for * shares)
         else:
-            weights = (hop.other_degrees + 1).rsqrt().index_select(0, hop.edges.targets)
-            scales = hop.stands_for[:, None] * shares.sqrt()
-        rows = torch.addcmul(own * shares, pool(edges, weights, messages.other_rows), scales)
+            weights = (hop.other_degrees.index_select(0, hop.edges.targets) + 1).rsqrt()
+            weights *= edges.each_edge(hop.stands_for * shares.sqrt())
+        # As edges too, the node's own row needs no pass of its own for the weights or the gradient.
+        loops = edges.to_themselves()._replace(targets=hop.own.int())
+        rows = pool(edges, weights, messages.other_rows).add_(pool(loops, shares, messages.own_rows))
         rows = rows if self.dense is None else rows @ self.dense
         return dropout(
             self.activation(rows) if self.activation else rows, messages.nodes, self.dropout, messages.key

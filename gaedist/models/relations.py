@@ -136,16 +136,23 @@ class Mixture(Decoder):
         divergences = ((self.relations.weights - 1).square() + spreads).mean(1)
         # What all relations share goes to the biases, or the one that starts best would take all links.
         content = self._content_errors(asked, picked, vectors - vectors.mean(0))
-        penalty = VECTOR_KL * (picked @ divergences).sum() + self.side_weight * content + self._pick_prior(asked)
+        penalty = (
+            VECTOR_KL * (picked @ divergences).sum() + self.side_weight * content + self._pick_prior(asked)
+        )
         return with_gradient_of(loss, penalty), trivial_loss
 
     def _content_errors(self, asked: Pairs, picked: Tensor, vectors: Tensor) -> Tensor:
         edges, errors = asked.edges, picked.new_zeros(())
         if self.features:
-            sources, targets = (self.features(None, each) for each in (edges.each_edge(edges.sources), edges.targets.long()))
+            sources, targets = (
+                self.features(None, each) for each in (edges.each_edge(edges.sources), edges.targets.long())
+            )
             errors = errors + (self.attributes(picked @ vectors) - sources * targets).square().sum()
         if self.reviews and self.words:
-            words, surprises = self.reviews.words_of(self.reviews(edges)), -self.words(vectors).log_softmax(1).T
+            words, surprises = (
+                self.reviews.words_of(self.reviews(edges)),
+                -self.words(vectors).log_softmax(1).T,
+            )
             of_relations = (nn.functional.embedding(words, surprises) * (words > 0)[:, :, None]).sum(1)
             errors = errors + 2 * (picked * of_relations).sum()
         return errors
@@ -154,7 +161,11 @@ class Mixture(Decoder):
         """The given types; or else that no link is sure of its pick, and that all relations get their share."""
         logs = self.picks(asked).log_softmax(0)
         if self.types:
-            return -2 * self.side_weight * (logs[: len(self.types)] * self.types.members(self.types(asked.edges))).sum()
+            return (
+                -2
+                * self.side_weight
+                * (logs[: len(self.types)] * self.types.members(self.types(asked.edges))).sum()
+            )
         totals = self.group.sum_with_gradient(logs.exp().sum(1)) + 1e-6
         unevenness = -totals.mean().detach() * (totals / totals.mean()).log().sum() / self.group.size
         return BALANCE * unevenness - DOUBT * logs.mean(0).sum()

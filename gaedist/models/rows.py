@@ -21,18 +21,28 @@ class Row(Layer):
         rated: Whether entries are ratings, and not 1.
         power: The sum is divided by the degree to this power.
         masking: The share of the entries that training leaves out.
+        lift: Added to the ratings, so that a row also tells what was rated at all.
     """
 
     def __init__(
-        self, first: int, width: int, rated: bool = False, power: float = 0.5, masking: float = 0
+        self,
+        first: int,
+        width: int,
+        rated: bool = False,
+        power: float = 0.5,
+        masking: float = 0,
+        lift: float = 0,
     ) -> None:
         super().__init__()
+        self.lift = lift
         self.first, self.width, self.rated, self.power, self.masking = first, width, rated, power, masking
         self.bias = nn.Parameter(torch.zeros(width))
 
     def forward(self, messages: Messages) -> Tensor:
         hop, rows = messages.hop, messages.other_rows[:, self.first : self.first + self.width].contiguous()
-        entries = hop.edges if self.rated else hop.edges._replace(values=torch.ones_like(hop.edges.values))
+        entries = hop.edges._replace(
+            values=hop.edges.values + self.lift if self.rated else torch.ones_like(hop.edges.values)
+        )
         sums = pool(
             messages.edges, masked(entries, self.masking, messages.key, messages.side == "users"), rows
         )

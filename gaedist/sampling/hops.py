@@ -162,7 +162,9 @@ class HopSampler(BlockSampler):
         if not self.reach.negatives:
             return asked.emptied()
         known = self.bipartite["users"].edges_of(asked.sources)
-        drawn = kernels(known.values).negatives(known, asked.degrees * self.reach.negatives, self.graph.items.count, key)
+        drawn = kernels(known.values).negatives(
+            known, asked.degrees * self.reach.negatives, self.graph.items.count, key
+        )
         return (
             drawn.without(drawn.each_edge(drawn.sources) == drawn.targets) if self.graph.is_one_set else drawn
         )

@@ -93,7 +93,19 @@ def test_new_items_are_ranked_only_by_their_true_content(name, kind, settings, f
     [
         ("cfn", "item", {"l2": 0.3, "masking": 0.9}),
         ("hrcd", "item", {"hidden": [], "pretrain_steps": 30, "l2": 3}),
-        ("dcf", "user", {"pretrain_steps": 20, "lambda_w": 0.01, "lambda_n": 0.01, "lambda_u": 20, "lambda_v": 1, "epochs": 120, "lr": 0.04}),
+        (
+            "dcf",
+            "user",
+            {
+                "pretrain_steps": 20,
+                "lambda_w": 0.01,
+                "lambda_n": 0.01,
+                "lambda_u": 20,
+                "lambda_v": 1,
+                "epochs": 120,
+                "lr": 0.04,
+            },
+        ),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
 )
@@ -102,7 +114,9 @@ def test_new_nodes_ratings_follow_only_their_true_content(name, side, settings, 
     is_new, others = ratings[side] >= 90, {"item_features": content("vector", np.arange(120) % 4)}
 
     def error(options):
-        run = fit(ratings[~is_new], name, options=others | options, **{"epochs": 40, "k": 6} | settings).folder
+        run = fit(
+            ratings[~is_new], name, options=others | options, **{"epochs": 40, "k": 6} | settings
+        ).folder
         return np.sqrt(np.square(predictions(run, ratings[is_new]) - ratings["rating"][is_new]).mean())
 
     true, shuffled = map(error, true_and_shuffled("vector", key=side))
@@ -214,27 +228,14 @@ def test_dins_attention_beats_a_mean_over_histories_with_distractors(fit):
     assert attending > pooling + 0.01
 
 
-def test_attentive_cf_weighs_telling_items_above_distractors(fit):
+def test_attentive_cfs_lists_rest_on_its_attention_among_distractors(fit):
     distractors = pairs_where(np.full((500, 60), 0.4), 1).eval("item = item + 160")
-    fitted = fit(
-        pd.concat([pairs_where(0.1 * alike(500, 160)), distractors]),
-        "attentive_cf",
-        40,
-        lr=0.04,
-        k=8,
-        lambda_u=1000,
-        l2=0.3,
-    )
-    head, edges = fitted.head(), fitted.graph.rows(np.arange(500), CPU).edges
-    own, rows = (
-        head.encoder.users.table.values[None, :-1],
-        head.encoder.items.table.values[:, 9:].contiguous(),
-    )
+    clicks = pd.concat([pairs_where(0.1 * alike(500, 160)), distractors])
+    head = (fitted := fit(clicks, "attentive_cf", 40, lr=0.04, k=8, lambda_u=1000, l2=0.3)).head()
 
-    weights = head.encoder.layers[0].users.layer.attention(edges, own, rows) * edges.each_edge(edges.degrees)
+    head.encoder.layers[0].users.layer.attention = None
 
-    is_telling = torch.isin(edges.targets, fitted.rows(range(160)))
-    assert weights[is_telling].mean() > 1.3 * weights[~is_telling].mean()
+    assert fitted.score(head) < fitted.report["ndcg@20"] - 0.01
 
 
 def test_deepconn_learns_tastes_from_words_and_nothing_from_the_targets_review(fit):

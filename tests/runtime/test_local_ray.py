@@ -42,6 +42,18 @@ class TestOnOneRay:
             < 1e-3
         )
 
+    def test_presets_are_compared_as_tasks(self, known, tmp_path):
+        together, alone = (
+            gaedist.compare(
+                known, tmp_path / str(workers), models="mf,biases,knn", set=QUICK, workers=workers
+            )
+            for workers in (2, 1)
+        )
+
+        assert [row["rmse"] for row in together["models"]] == pytest.approx(
+            [row["rmse"] for row in alone["models"]]
+        )
+
     def test_a_bad_row_that_an_actor_meets_is_the_users_error(self, known, tmp_path):
         (tmp_path / "r.csv").write_text(known.to_csv(index=False) + "1,2,NaN\n")
 

@@ -16,6 +16,7 @@ import gaedist
 from gaedist.parallel.runner import LocalRunner
 from gaedist.training.search.state import Search
 from tests.support.cluster import wait_for
+from tests.support.planted import blocks
 from tests.support.presets import EXAMPLE
 
 pytestmark = pytest.mark.ray
@@ -79,6 +80,15 @@ class TestOnTwoCpus:
 
         assert len({trial["rmse"] for trial in search["trials"] if trial["status"] == "finished"}) == 2
         assert len(gaedist.recommend(tmp_path / "best", 1, model="layer.py:RatedMean")) == 20
+
+    def test_a_comparison_tunes_a_graph_autoencoder_for_auc(self, tmp_path):
+        settings = {"train.max_epochs": 10}
+
+        summary = gaedist.compare(blocks(), tmp_path, models="gae,common_neighbours", trials=2, set=settings)
+
+        tuned, counted = summary["models"]
+        assert tuned["auc"] == pytest.approx(pd.read_csv(tmp_path / "gae/trials.csv")["auc"].max())
+        assert tuned["search_seconds"] and counted["auc"] > 0.5 and counted["search_seconds"] is None
 
     def test_a_ranking_metric_tunes_the_ranking_head_alone(self, known, tmp_path):
         search = gaedist.tune(known, tmp_path, metric="NDCG@20", trials=3, set=SHORT)

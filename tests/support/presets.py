@@ -53,7 +53,13 @@ SMALL = {
 """What a preset needs beside ``QUICK``, to be quick and to use all its parts."""
 _TEXT = {"model.words": 64, "model.word_width": 4, "model.filters": 3}
 SMALL |= {
-    "gae": {"model.attention": True, "model.fanout": [4, 3], "model.dropout": 0.2, "model.masking": 0.2},
+    "gae": {
+        "model.attention": True,
+        "model.fanout": [4, 3],
+        "model.dropout": 0.2,
+        "model.masking": 0.2,
+        "model.skips": True,
+    },
     "arvga": {"model.decoder": "perceptron", "model.length": 2},
     "longae": {"model.hidden": 8},
     "sdne": {"model.hidden": 8, "model.negatives": 2},

@@ -118,7 +118,13 @@ def test_the_preset_in_the_docs_is_short_and_learns(gloo_workers, tmp_path):
     (file := tmp_path / "mine.py").write_text(text)
     model, run = f"{file}:Skipping", tmp_path / "run"
 
-    report = gaedist.train(blocks(), run, model=model, set={"train.epochs": 20, "train.lr": 0.05, "model.k": 4, "model.tie": 0.01}, workers=2)
+    report = gaedist.train(
+        blocks(),
+        run,
+        model=model,
+        set={"train.epochs": 20, "train.lr": 0.05, "model.k": 4, "model.tie": 0.01},
+        workers=2,
+    )
 
     assert (
         len(text.splitlines()) < 30

@@ -64,12 +64,18 @@ class Composed(Sampled):
         return Ids(self.table(layout, side, width, scale, bias))
 
     def features(
-        self, layout: Layout, side: Side, width: int, scale: float = 0.1, masking: float = 0
+        self,
+        layout: Layout,
+        side: Side,
+        width: int,
+        scale: float = 0.1,
+        masking: float = 0,
+        l2: float | None = None,
     ) -> list[Part]:
         """The side's features times a matrix, if it has any."""
         features, table_for = (
             layout.graph.features(side),
-            partial(self.table, layout, width=width, scale=scale),
+            partial(self.table, layout, width=width, scale=scale, l2=l2),
         )
         return [Features(layout, side, table_for, masking)] if features and len(features.columns) else []
 
@@ -133,7 +139,10 @@ class Recommender(Composed):
         return Model.batch_edges(self, graph)
 
     def max_epochs(self, graph: Graph) -> float:
-        return min(super().max_epochs(graph), max(round(USUAL_STEPS * self.batch_edges(graph) / graph.train_edges), 40))
+        return min(
+            super().max_epochs(graph),
+            max(round(USUAL_STEPS * self.batch_edges(graph) / graph.train_edges), 40),
+        )
 
     def described(self, layout: Layout, side: Side, width: int, bias: bool = False) -> Part:
         """A node's own row plus what its features say."""

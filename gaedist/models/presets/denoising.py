@@ -45,12 +45,17 @@ class Autorec(Recommender):
     simplified = "Adam, standardised ratings, and a bias for both sides"
     needs = (TWO_SETS, RATINGS)
     predicts_ratings, uses_side_data, large_fanout = True, False, 256
-    defaults: ClassVar = Recommender.defaults | {"train.lr": 0.004}
+    defaults: ClassVar = Recommender.defaults | {"train.lr": 0.008}
+    l2_per_root_edge: ClassVar[float] = 0.1
 
     name: str = "autorec"
     k: Size = 250
-    l2: PositiveFloat = 40.0
+    l2: PositiveFloat | None = None  # type: ignore[assignment]
     rows: Side = "items"
+    lift: Weight = 2.0
+
+    def resolved(self, graph: Graph) -> Self:
+        return super().resolved(graph).filled(l2=round(self.l2_per_root_edge * graph.train_edges**0.5, 1))
 
     def batch_edges(self, graph: Graph) -> int:
         return Sampled.batch_edges(self, graph)
@@ -64,7 +69,7 @@ class Autorec(Recommender):
             sums = rows[:, :k] + rows[:, k + 1 : 2 * k + 1] if extra else rows[:, :k]
             return torch.cat([sums.sigmoid() - 0.5, rows[:, 2 * k + 1 :], rows[:, k : k + 1]], 1)
 
-        row = Row(0, k, rated=True, power=0, masking=self._masking())
+        row = Row(0, k, rated=True, power=0, masking=self._masking(), lift=self.lift)
         coded, plain = Then(Beside(row, Own(0, own.width)), code, k + extra + 1), Own(k, k + extra + 1)
         other, way = (
             self.ids(layout, OTHER[self.rows], 2 * k + extra, 0.03, bias=True),
@@ -90,10 +95,9 @@ class Cfn(Autorec):
     paper = "Strub, Gaudel and Mary 2016"
     parts = "Row and features, reconstruction; squared, masking"
     simplified = "As autorec. The output layer reads eight projections of the features"
-    uses_side_data = True
+    uses_side_data, l2_per_root_edge = True, 0.06
 
     name: str = "cfn"
-    l2: PositiveFloat = 20.0
     masking: Rate = 0.25
     alpha: Weight = 1.0
     beta: Weight = 0.5
@@ -119,7 +123,7 @@ class Acf(Recommender):
 
     name: str = "acf"
     k: Size = 31
-    l2: PositiveFloat = 5.0
+    l2: PositiveFloat = 1.5
 
     def head(self, task: Task, layout: Layout) -> Head:
         levels = standardised_levels(layout.graph, rating_levels(layout.graph))
@@ -137,6 +141,7 @@ class CfNade(Acf):
     is_ordinal = True
 
     name: str = "cf_nade"
+    l2: PositiveFloat = 6.0
     asked_share: float = Field(0.4, gt=0, lt=1)
     hide_targets: Literal[True] = True
 
@@ -148,6 +153,7 @@ class Rbm(Acf):
     simplified = "Adam, and a fixed number of Gibbs steps"
 
     name: str = "rbm"
+    l2: PositiveFloat = 4.0
     k: Size = 63
     gibbs_steps: int = Field(1, ge=1, le=100)
     asked_share: Literal[1] = 1

@@ -10,13 +10,13 @@ from torch.nn.functional import normalize
 from gaedist.errors import UserError
 from gaedist.graph import Graph
 from gaedist.models.convolutions import Convolution
-from gaedist.models.decoders import Decoder, Dot, Gravity, Interaction, Viewed
+from gaedist.models.decoders import Decoder, Dot, Gravity, Interaction, View, Viewed
 from gaedist.models.embedding import Layout
 from gaedist.models.games import Adversarial
 from gaedist.models.heads import Head, Task
 from gaedist.models.inputs import Fused, Part
 from gaedist.models.kinds import Kinds
-from gaedist.models.layers import Apart, Gaussian
+from gaedist.models.layers import Apart, Beside, Gaussian, Own
 from gaedist.models.losses import Logistic, Pairwise
 from gaedist.models.networks import Layer
 from gaedist.models.presets.base import Rate, Size, Weight
@@ -24,6 +24,8 @@ from gaedist.models.presets.composed import Composed, sides_of
 from gaedist.models.presets.needs import DIRECTION, ITEM_FEATURES, TWO_SETS
 from gaedist.models.regularisers import Costs, Regulariser
 from gaedist.sampling import Side
+
+ACTIVATIONS: dict[str, View] = {"relu": torch.relu_, "elu": torch.nn.functional.elu_}
 
 
 class Gae(Composed):
@@ -41,6 +43,9 @@ class Gae(Composed):
     inputs: Literal["features", "ids", "both"] | None = None
     norm: Literal["symmetric", "left"] = "symmetric"
     attention: bool = False
+    activation: Literal["relu", "elu"] = "relu"
+    skips: bool = False
+    """Whether each layer keeps its input beside its result, so that a code has all of them."""
     dropout: Rate = 0
     masking: Rate = 0
     """The share of the features that training leaves out."""
@@ -86,14 +91,21 @@ class Gae(Composed):
         parts += [] if self.inputs == "ids" else self.features(layout, side, width, masking=self.masking)
         return Fused(*parts, adds=True) if parts[1:] else parts[0]
 
+    def embedding_width(self) -> int:
+        return self.k + self.skips * (self.hops * self.hidden if self.hops > 1 else self.k)
+
     def _layers(self, layout: Layout) -> list[Layer]:
-        if self.hops == 1:
-            return [self._convolution(self._outputs(), None, True)]
-        widths = [None, *[self.hidden] * (self.hops - 2), self._outputs()]
-        return [self._convolution(self.hidden, width, at == self.hops) for at, width in enumerate(widths, 1)]
+        layers: list[Layer] = []
+        inputs = self.hidden if self.hops > 1 else self._outputs()
+        for number in range(1, self.hops + 1):
+            width = None if number == 1 else self._outputs() if number == self.hops else self.hidden
+            layer = self._convolution(inputs, width, is_last=number == self.hops)
+            layers.append(Beside(layer, Own(0, inputs)) if self.skips else layer)
+            inputs = layers[-1].width
+        return layers
 
     def _convolution(self, inputs: int, width: int | None, is_last: bool) -> Layer:
-        activation, dropout = (None, 0) if is_last else (torch.relu, self.dropout)
+        activation, dropout = (None, 0) if is_last else (ACTIVATIONS[self.activation], self.dropout)
         return Convolution(inputs, width, activation, self.norm, self.attention, dropout)
 
     def _kinds(self, layout: Layout) -> Kinds | None:
@@ -107,7 +119,11 @@ class Gae(Composed):
         return last
 
     def _decoder(self, layout: Layout) -> Decoder:
-        return Dot(Logistic()) if self.decoder == "dot" else Interaction(Logistic(), self.k, self.hidden)
+        return (
+            Dot(Logistic())
+            if self.decoder == "dot"
+            else Interaction(Logistic(), self.embedding_width(), self.hidden)
+        )
 
     def _codes(self, states: Tensor) -> Tensor:
         codes = states[:, : self.embedding_width()]
@@ -131,6 +147,7 @@ class Vgae(Gae):
     parts = "Convolution, dot; logistic, KL"
 
     name: str = "vgae"
+    skips: Literal[False] = False
     kl: Weight = 1.0
     """As a multiple of the paper's weight: the mean over the nodes, divided by their number."""
 
@@ -155,11 +172,16 @@ class Arga(Gae):
 
     name: str = "arga"
     k: Size = 32
+    norm: Literal["symmetric", "left"] = "left"
+    masking: Rate = 0.3
     adversarial: Weight = 0.1
     critic_hidden: Size = 64
 
     def _regularisers(self) -> list[Regulariser]:
-        return [*super()._regularisers(), Adversarial(self.adversarial, self.k, self.critic_hidden)]
+        return [
+            *super()._regularisers(),
+            Adversarial(self.adversarial, self.embedding_width(), self.critic_hidden),
+        ]
 
 
 class Arvga(Arga, Vgae):
@@ -167,6 +189,7 @@ class Arvga(Arga, Vgae):
     parts = "Convolution, dot; logistic, KL, adversarial; alternating"
 
     name: str = "arvga"
+    skips: Literal[False] = False
 
 
 class GravityGae(Gae):

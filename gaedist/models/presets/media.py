@@ -71,14 +71,15 @@ class Convmf(Reading):
 
     name: str = "convmf"
     l2: PositiveFloat = 10.0
-    lambda_v: PositiveFloat = 20.0
+    lambda_v: PositiveFloat = 15.0
 
     def head(self, task: Task, layout: Layout) -> Head:
-        offsets = Ids(self.table(layout, "items", self.k, 0, bias=True, l2=self.lambda_v))
-        users, items = (
-            self.ids(layout, "users", self.k, bias=True),
-            Fused(offsets, self._text(layout, self.k + 1), adds=True),
+        k, users = self.k, self.ids(layout, "users", self.k, bias=True)
+        # Bounded, or the CNN would escape the priors.
+        codes = Mapped(
+            self._text(layout, k), lambda rows: nn.functional.pad(rows.tanh() * k**-0.5, (0, 1)), k + 1
         )
+        items = Fused(Ids(self.table(layout, "items", k, 0, bias=True, l2=self.lambda_v)), codes, adds=True)
         return self.joined(layout, [users, items], [], Product(self.squared_loss(task)))
 
 
@@ -198,12 +199,16 @@ class Vbpr(Recommender):
     needs = (TWO_SETS, ITEM_FEATURES)
 
     name: str = "vbpr"
+    l2: PositiveFloat = 2.0
     visual_k: Size = 30
+    lambda_e: PositiveFloat = 20.0
+    """λ of the projection."""
 
     def head(self, task: Task, layout: Layout) -> Head:
         k, users = self.k, self.ids(layout, "users", self.k + self.visual_k)
         items = Fused(
-            self.ids(layout, "items", k, bias=True), *self.features(layout, "items", self.visual_k + 1)
+            self.ids(layout, "items", k, bias=True),
+            *self.features(layout, "items", self.visual_k + 1, l2=self.lambda_e),
         )
 
         def with_ones(rows: Tensor) -> Tensor:

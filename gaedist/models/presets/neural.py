@@ -209,8 +209,13 @@ class AttentiveCf(Recommender):
             if layout.graph.features("items")
             else []
         )
-        items = Fused(self.ids(layout, "items", k, bias=True), Fused(self.ids(layout, "items", k), *media, adds=True))
-        users, layer = Ids(self.table(layout, "users", k, l2=self.lambda_u)), Then(Attended(k + 1, k, self.attention), with_one, k + 1)
+        items = Fused(
+            self.ids(layout, "items", k, bias=True), Fused(self.ids(layout, "items", k), *media, adds=True)
+        )
+        users, layer = (
+            Ids(self.table(layout, "users", k, l2=self.lambda_u)),
+            Then(Attended(k + 1, k, self.attention), with_one, k + 1),
+        )
         return self.for_users(layout, [users, items], layer, Own(0, k + 1), Dot(Pairwise(self.negatives)))
 
 
@@ -224,7 +229,7 @@ class Irgan(Recommender):
     name: str = "irgan"
     k: Size = 31
     negatives: int = Field(8, ge=1, le=1000)
-    temperature: PositiveFloat = 2.0
+    temperature: PositiveFloat = 8.0
     pretrain_epochs: NonNegativeInt = 20
 
     def head(self, task: Task, layout: Layout) -> Head:

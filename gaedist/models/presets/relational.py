@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-import torch
 from pydantic import Field
 
 from gaedist.models.convolutions import Convolution
@@ -14,7 +13,7 @@ from gaedist.models.layers import ByKind, Gaussian, Then
 from gaedist.models.losses import Logistic
 from gaedist.models.networks import Layer
 from gaedist.models.presets.base import Size, Weight
-from gaedist.models.presets.gae import Gae, Vgae
+from gaedist.models.presets.gae import ACTIVATIONS, Gae, Vgae
 from gaedist.models.presets.gcmc import rating_levels, standardised_levels
 from gaedist.models.presets.needs import ONE_SET, TIMES, TYPES
 from gaedist.models.relations import AtSnapshot, Mixture, Relations
@@ -47,7 +46,9 @@ class Rvgae(Vgae):
             ]
             return Then(ByKind(kinds, each, stacks=False), lambda sums: sums / len(kinds) ** 0.5)
 
-        inner = [Then(layer(self.hidden, self.dropout), torch.relu) for _ in range(self.hops - 1)]
+        inner = [
+            Then(layer(self.hidden, self.dropout), ACTIVATIONS[self.activation]) for _ in range(self.hops - 1)
+        ]
         return [*inner, layer(self._outputs(), 0)]
 
     def _decoder(self, layout: Layout) -> Decoder:
@@ -109,4 +110,6 @@ class Relearn(Gae):
 
     def _decoder(self, layout: Layout) -> Decoder:
         types = Types(layout.graph) if layout.graph.relation.types else None
-        return Mixture(layout, max(self.relations, len(types or ())), self.k, types, self.side_weight)
+        return Mixture(
+            layout, max(self.relations, len(types or ())), self.embedding_width(), types, self.side_weight
+        )

@@ -128,7 +128,9 @@ def negatives(known: Edges, counts: Tensor, targets: int, key: Key) -> Edges:
 
 
 @serial
-def _negatives(key: int, count: int, sources: Array, offsets: Array, known: Array, new_offsets: Array, drawn: Array) -> None:
+def _negatives(
+    key: int, count: int, sources: Array, offsets: Array, known: Array, new_offsets: Array, drawn: Array
+) -> None:
     for source in range(len(sources)):
         bits, first, last = mix(sources[source], key), offsets[source], offsets[source + 1]
         free, strata, skipped = count - (last - first), new_offsets[source + 1] - new_offsets[source], 0
