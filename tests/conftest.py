@@ -6,6 +6,7 @@ import torch
 from hypothesis import settings
 
 import gaedist
+from gaedist.ops import use_threads
 from tests.support import offline
 from tests.support.data import QUICK, made_up_ratings
 from tests.support.gloo import GlooPool
@@ -17,6 +18,7 @@ settings.load_profile("seeded")
 
 os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "AWS_EC2_METADATA_DISABLED": "true"}
 os.environ.pop("RAY_ADDRESS", None)
+use_threads(1)  # on such small data, threads only wait for each other
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton then runs its kernels on the CPU
 
@@ -42,6 +44,14 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("servers" if starts_servers else item.path.stem))
         if starts_servers and can_reach_them:
             item.add_marker(pytest.mark.skip("run it with 'python -m tests.support.offline pytest'"))
+
+
+@pytest.fixture(scope="module")
+def threads():
+    """For tests of the kernels, which share out their work."""
+    use_threads(2)
+    yield
+    use_threads(1)
 
 
 @pytest.fixture(scope="session")

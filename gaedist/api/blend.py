@@ -25,7 +25,7 @@ def blend(
     overwrite: bool = False,
     **compute: Unpack[ComputeOptions],
 ) -> dict[str, Any]:
-    """Make a run whose scores are a weighted sum of these runs', with weights fitted on their validation edges.
+    """Make a run whose scores are a weighted sum of these runs'. The validation edges decide the weights.
 
     Args:
         runs: Finished runs on one graph.

@@ -55,7 +55,7 @@ def compare(
     given = {key: value for layer in Layers(config, set).rest for key, value in layer.items()}
     for_runs = {key: value for key, value in given.items() if key not in settings_in(given, "search")}
     configs = {
-        name: RunConfig.of(*source.settings(None, for_runs, **model_settings(name)).rest) for name in names
+        name: RunConfig.of(*source.settings(for_runs, (), **model_settings(name)).rest) for name in names
     }
     if not (folder / SUMMARY).is_file():
         refuse_foreign_files(
@@ -77,10 +77,10 @@ def compare(
     with runner_for(resources if waiting else Compute(), [graph.folder], folder) as runner:
         rows |= zip(
             waiting,
-            runner.tasks(partial(_row, "train", folder, arguments | {"set": for_runs}), waiting),
+            runner.tasks(partial(_row, "train", folder, arguments | {"config": for_runs}), waiting),
             strict=True,
         )
-    tuning = arguments | {"set": given, "trials": trials, "threads": resources.threads}
+    tuning = arguments | {"config": given, "trials": trials, "threads": resources.threads}
     rows |= {name: _row("tune", folder, tuning, name) for name in tuned}
     if not (finished := [row for row in rows.values() if row["status"] == "finished"]):
         raise UserError("\n".join(["No preset could be trained.", *(row["reason"] for row in rows.values())]))

@@ -41,7 +41,7 @@ def train(
     Args:
         data: Files, folders or tables in memory, or the folder that ``prepare`` wrote.
         out: The run's folder.
-        model: A preset's name (see ``models``), or a PyG module as ``file.py:Class``.
+        model: A preset's name (see ``models``), or your own preset or PyG module as ``file.py:Class``.
         config: A YAML file of settings, or its content.
         set: Single settings, which win over ``config``.
         from_: A finished run to continue on this data, with its model and its weights.

@@ -52,7 +52,7 @@ def train(
     Args:
         data: Ratings files or folders, each perhaps as DOMAIN=PATH; or a stored graph.
         out: The run's folder.
-        model: A preset (see 'gaedist models'), or a PyG module as file.py:Class; resgae by default.
+        model: A preset (see 'gaedist models'), or your own as file.py:Class; resgae by default.
         from_: A finished run to continue on this data, in a fraction of the time.
         refit: Train once more, on the validation edges too.
         seeds: Train this many runs, each in a subfolder, and report each metric's mean and deviation.
@@ -100,7 +100,7 @@ def tune(
         metric: rmse, mae, ndcg@20, recall@20, auc or ap; by default what the model stops on.
         trials: How many in all; 10 by default.
         minutes: How long to go on starting trials.
-        model: A preset, or a PyG module as file.py:Class; resgae by default.
+        model: A preset, or your own as file.py:Class; resgae by default.
         refit: Train the winner once more, on the validation edges too.
         gpu_share: With --gpu, the share of a GPU that a one-worker trial takes.
     """

@@ -12,7 +12,7 @@ Overwrite = Annotated[
     bool, Parameter(help="Replace what another command wrote to --out, once this one succeeds.")
 ]
 Config = Annotated[str | None, Parameter(help="A YAML file of settings.")]
-Code = Annotated[str | None, Parameter(help="For a run of your own PyG module: its file.py:Class again.")]
+Code = Annotated[str | None, Parameter(help="For a run of your own model: its file.py:Class again.")]
 By = Annotated[
     str | None,
     Parameter(help="The order: liked, likelihood or rating; by default the first that the run has."),

@@ -78,10 +78,10 @@ def role_of(name: str) -> str | None:
 
 
 def names_ends(names: Iterable[str]) -> bool:
-    """Whether these are the names of a source and a target, and not of a user and an item."""
+    """Whether these are the names of a source and a target, with no user or item among them."""
     simple = set(map(simplify, names))
     has_ends = all(simple & {*_LINK_NAMES[role][0]} for role in ("user", "item"))
-    return has_ends and not {"user", "item"} <= set(map(role_of, simple))
+    return has_ends and not {"user", "item"} & set(map(role_of, simple))
 
 
 def holds_whole_floats(table: Table, position: int) -> bool:

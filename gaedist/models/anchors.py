@@ -139,7 +139,7 @@ class Anchored(Embedding):
 
 
 class Borrowing(Anchored):
-    """An item without training edges is served as the mean of the others whose codes are nearest to its own."""
+    """An item without training edges is served as the mean of those whose codes are nearest to its own."""
 
     lenders = 20
 

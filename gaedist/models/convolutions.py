@@ -19,7 +19,7 @@ SHARED_SCALE = 0.3
 
 
 class Convolution(Layer):
-    """A weighted sum of the node and its neighbours, then a matrix unless ``width`` is None, then ``activation``.
+    """A weighted sum of a node and its neighbours; a matrix, if there is a ``width``; and an activation.
 
     Args:
         norm: ``symmetric`` divides by the roots of both ends' degrees, and ``left`` takes the mean.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 Columns = dict[str, Tensor]
-"""Of equal length. Those named ``user``, ``item`` and ``node`` hold global rows, and are written as raw ids."""
+"""Of equal length. Those named ``user``, ``item`` and ``node`` hold global rows, and become raw ids."""
 
 
 class Export(NamedTuple):

@@ -79,7 +79,7 @@ class ByKind(Layer):
 
 
 class Gaussian(Layer):
-    """Reads another layer's result as ``k`` means and ``k`` log deviations, once or for each of some snapshots.
+    """Reads another layer's result as ``k`` means and ``k`` log deviations, once for each snapshot.
 
     It gives a draw in training and else the means; and last the cost, for ``Costs``.
 

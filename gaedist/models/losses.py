@@ -45,7 +45,7 @@ def squared(score: Score, asked: Pairs, negatives: Pairs) -> tuple[Tensor, Tenso
 
 @dataclass(frozen=True)
 class Denoising:
-    """Squared error of ratings, with one weight for those that the encoder's ``masking`` hid and one for others."""
+    """Squared error, weighted apart for the ratings that the encoder's ``masking`` hid and the rest."""
 
     masking: float
     of_masked: float

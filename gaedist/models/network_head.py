@@ -36,7 +36,7 @@ class NetworkHead(TrainedHead):
 
     encoder: Network
     pretrains_on_edges = True
-    # A pairwise loss ignores some biases, which the rounding in their gradients would else move at full speed.
+    # A pairwise loss ignores some biases, which rounding errors would else move at full speed.
     dense_damping = 1e-5
 
     def __init__(

@@ -69,7 +69,7 @@ class Relations(Decoder):
 
 
 class AtSnapshot(Dot):
-    """A state has a code for each snapshot. Training takes those of an edge's time, and inference the last."""
+    """A state has a code for each snapshot. Training takes that of an edge's time; inference, the last."""
 
     def __init__(self, criterion: Loss, snapshots: Snapshots) -> None:
         super().__init__(criterion)
@@ -158,7 +158,7 @@ class Mixture(Decoder):
         return errors
 
     def _pick_prior(self, asked: Pairs) -> Tensor:
-        """The given types; or else that no link is sure of its pick, and that all relations get their share."""
+        """The given types; or else that no link is sure of its pick, and each relation gets a share."""
         logs = self.picks(asked).log_softmax(0)
         if self.types:
             return (

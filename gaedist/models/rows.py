@@ -1,4 +1,4 @@
-"""Layers that read a node's sparse row of edges. The first matrix has a row for each node of the other side."""
+"""Layers that read a node's sparse row of edges. Their first matrix is a table of the other side."""
 
 import torch
 from torch import Tensor, nn

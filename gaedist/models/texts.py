@@ -76,7 +76,7 @@ class Reviews:
         self.layout, self.length, self.words = layout, length, words
 
     def __call__(self, edges: Edges) -> Tensor:
-        """As a sampler's values, the numbers of some users' reviews. A pair that is not stored has an empty one."""
+        """The numbers of some users' reviews, as values. A pair that is not stored has an empty one."""
         return edges.values.new_tensor(self.layout.graph.looked_up(edges, "number", self.layout.graph.edges))
 
     def words_of(self, numbers: Tensor) -> Tensor:

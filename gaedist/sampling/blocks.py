@@ -45,7 +45,7 @@ class Hop(NamedTuple):
         return self.edges.degrees * self.stands_for
 
     def scales(self, power: float) -> torch.Tensor:
-        """Turn sums over the drawn edges into whole ones, divided by the degree to this power: (sources, 1)."""
+        """From sums over the drawn edges to whole ones over the degree to this power: (sources, 1)."""
         return (self.stands_for * self.visible.clamp(min=1) ** -power)[:, None]
 
     def without(self, hidden: torch.Tensor) -> "Hop":

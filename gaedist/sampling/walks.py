@@ -1,4 +1,4 @@
-"""Random walks that begin with a batch's asked edges, so that nodes start them as often as they are visited."""
+"""Random walks that begin with a batch's asked edges, so nodes start them as often as they are visited."""
 
 from typing import NamedTuple
 

@@ -56,7 +56,7 @@ class _BlendPlan(Plan):
         return _solved(gram, aims[:, 0])
 
     def _for_lists(self, head: Blended) -> Tensor:
-        """The likeliest weights of a softmax over the items that any member would list, by Newton's method."""
+        """The likeliest weights of a softmax over the items that any member lists, by Newton's method."""
         listers = [Lister(Order(member, None), None, self.graph) for member in head.members]
         parts = [self._candidates(head, listers, each) for each in self.validation.questions(to_rank=True)]
         weights = torch.zeros_like(head.weights).double()

@@ -23,7 +23,7 @@ TEXT = {"word_width": 8, "filters": 8, "windows": [3], "words": 512}
 
 
 def content(kind, genre, key="item"):
-    """Features that tell each node's genre. Ordered words do so only by their order, and sounds at any time."""
+    """Features that tell each node's genre. Some words do so only by their order, and sounds at any time."""
     rng, ids = np.random.default_rng(0), np.arange(len(genre))
     if kind == "sound":
         sounds = rng.normal(0, 0.2, (len(ids), 4, 8))

@@ -12,6 +12,8 @@ from gaedist.ops import ColumnRules, Edges, Key, RowState, cpu, reference
 from gaedist.ops.random import SPAN
 from tests.support.data import random_edges
 
+pytestmark = pytest.mark.usefixtures("threads")
+
 TARGETS = 70
 degrees = st.lists(st.sampled_from([0, 0, 1, 2, 13, TARGETS]), max_size=9)
 widths = st.sampled_from([1, 2, 31, 32, 33, 70])

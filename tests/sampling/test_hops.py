@@ -17,6 +17,8 @@ from gaedist.parallel.group import Group
 from gaedist.sampling import OTHER, SIDES, HopSampler, Reach
 from tests.support.data import CPU, graph_of, random_edges
 
+pytestmark = pytest.mark.usefixtures("threads")
+
 degrees = st.lists(st.sampled_from([0, 1, 2, 5, 13, 70]), max_size=9)
 seeds = st.integers(0, 999)
 

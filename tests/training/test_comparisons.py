@@ -43,8 +43,7 @@ def test_presets_share_one_split_and_one_without_its_data_is_skipped(compared, k
 
 
 def test_the_same_command_trains_nothing_again(compared, capsys, monkeypatch, tmp_path):
-    folder, summary = compared
-    shutil.copytree(folder, copy := tmp_path / "copy")
+    shutil.copytree(compared[0], copy := tmp_path / "copy")
     words = [
         "compare",
         str(copy / "graph"),
@@ -61,6 +60,14 @@ def test_the_same_command_trains_nothing_again(compared, capsys, monkeypatch, tm
 
     assert command(words) == 0 and json.loads(capsys.readouterr().out) == json.loads(first)
     assert command(words[:-1]) == 0 and "popularity" in capsys.readouterr().out
+
+
+def test_a_configs_model_does_not_replace_those_that_are_compared(known, tmp_path):
+    summary = gaedist.compare(
+        known, tmp_path, models=["biases"], config={"model": {"name": "popularity"}}, partitions=1
+    )
+
+    assert gaedist.evaluate(summary["models"][0]["run"])["model"] == "biases"
 
 
 def test_a_folder_with_other_files_and_a_mistyped_preset_are_refused(known, tmp_path):

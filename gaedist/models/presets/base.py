@@ -3,7 +3,7 @@
 from typing import Annotated, Any, ClassVar, Self
 
 import torch
-from pydantic import BeforeValidator, Field, PositiveFloat
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat
 
 from gaedist.config import Settings
 from gaedist.errors import UserError
@@ -31,6 +31,8 @@ def noise_level(graph: Graph) -> float:
 
 class Model(Settings):
     """Settings that are ``None`` get a default that depends on the data's size and density."""
+
+    model_config = ConfigDict(defer_build=True)  # a command uses few of the many presets
 
     summary: ClassVar[str] = ""
     paper: ClassVar[str] = ""

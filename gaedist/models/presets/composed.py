@@ -57,7 +57,7 @@ class Composed(Sampled):
         bias: bool = False,
         l2: float | None = None,
     ) -> Embedding:
-        """Learned rows for the nodes of a side, or for so many other things. A ``bias`` is one more column."""
+        """Rows for the nodes of a side, or for so many other things. A ``bias`` is one more column."""
         return Embedding(layout, nodes, width, ["bias"] * bias, Prior(l2 or self.l2), scale)
 
     def ids(self, layout: Layout, side: Side, width: int, scale: float = 0.1, bias: bool = False) -> Part:
