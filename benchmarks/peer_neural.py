@@ -17,15 +17,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-USERS = 2000  # that are ranked for
-
 
 def ndcg(score, train: pd.DataFrame, test: pd.DataFrame, items: pd.Index) -> float:
     """At 20, over all unseen items. ``score`` gives a user's, in the order of ``items``."""
     seen, discounts, values = train.groupby("user")["item"].agg(list), 1 / np.log2(np.arange(2, 22)), []
     wanted = test[test["user"].isin(seen.index)].groupby("user")["item"].agg(list)
-    for user, theirs in wanted.sample(min(USERS, len(wanted)), random_state=0).items():
-        scores = np.array(score(user), np.float64).ravel()
+    for user, theirs in wanted.items():
+        scores = np.asarray(score(user)).astype(np.float64).ravel()
         scores[items.get_indexer(seen[user])] = -np.inf
         values.append(
             items[np.argsort(-scores)[:20]].isin(theirs) @ discounts / discounts[: len(theirs)].sum()
@@ -48,7 +46,7 @@ def with_cornac(name, folder, train, test, batch, lr, budgets):
         if name == "ncf":
             model = cornac.models.NeuMF(
                 num_factors=32,
-                layers=[64, 32, 16],
+                layers=[64, 32],
                 num_epochs=epochs,
                 batch_size=batch,
                 lr=lr,

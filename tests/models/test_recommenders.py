@@ -228,14 +228,16 @@ def test_dins_attention_beats_a_mean_over_histories_with_distractors(fit):
     assert attending > pooling + 0.01
 
 
-def test_attentive_cfs_lists_rest_on_its_attention_among_distractors(fit):
+def test_attentive_cfs_attention_beats_a_mean_over_histories_with_distractors(fit):
     distractors = pairs_where(np.full((500, 60), 0.4), 1).eval("item = item + 160")
     clicks = pd.concat([pairs_where(0.1 * alike(500, 160)), distractors])
-    head = (fitted := fit(clicks, "attentive_cf", 40, lr=0.04, k=8, lambda_u=1000, l2=0.3)).head()
 
-    head.encoder.layers[0].users.layer.attention = None
+    attending, pooling = (
+        fit(clicks, "attentive_cf", 80, lr=0.05, k=6, lambda_u=1000, l2=2, attention=each).report["ndcg@20"]
+        for each in (True, False)
+    )
 
-    assert fitted.score(head) < fitted.report["ndcg@20"] - 0.01
+    assert attending > pooling + 0.003  # a mean can learn short rows for distractors, so it is close
 
 
 def test_deepconn_learns_tastes_from_words_and_nothing_from_the_targets_review(fit):
