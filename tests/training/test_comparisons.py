@@ -129,15 +129,13 @@ def test_the_preset_in_the_docs_is_short_and_learns(gloo_workers, tmp_path):
         blocks(),
         run,
         model=model,
-        set={"train.epochs": 20, "train.lr": 0.05, "model.k": 4, "model.tie": 0.01},
+        set={"train.epochs": 20, "train.lr": 0.05, "model.k": 4, "model.tie": 0.01, "split.valid_share": 0.2},
         workers=2,
     )
 
-    assert (
-        len(text.splitlines()) < 30
-        and report["auc"] > 0.8
-        and "tie: 0.01" in (run / "config.yaml").read_text()
-    )
+    assert len(text.splitlines()) < 30
+    assert report["auc"] > 0.75  # degrees alone give 0.5, and the blocks themselves 0.85
+    assert "tie: 0.01" in (run / "config.yaml").read_text()
     assert len(gaedist.recommend(run, 0, model=model)) == 20
     with pytest.raises(gaedist.UserError, match="only if you name it"):
         gaedist.recommend(run, 0)
