@@ -61,9 +61,10 @@ def with_cornac(name, folder, train, test, batch, lr, budgets):
         return model.fit(data), time.perf_counter() - began
 
     fitted(0)  # imports
-    epoch_seconds, items = fitted(1)[1], pd.Index(list(data.iid_map))
+    first, items = fitted(1), pd.Index(list(data.iid_map))
     for budget in budgets:
-        model, seconds = fitted(epochs := max(round(budget / epoch_seconds), 1))
+        epochs = max(round(budget / first[1]), 1)
+        model, seconds = fitted(epochs) if epochs > 1 else first
         yield (
             epochs,
             seconds,

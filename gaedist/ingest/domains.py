@@ -1,6 +1,7 @@
 """Several domains of items over shared users. Their data is given as ``NAME=PATH``, or as a dict."""
 
 import re
+from numbers import Number
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,6 +17,8 @@ _NAME = r"[\w-]+"
 def by_domain(data: Data) -> dict[str, Data]:
     """Empty unless the data names domains. A path that exists is never taken for one."""
     if isinstance(data, dict):
+        if any(isinstance(part, Number) for each in data.values() for part in parts_of(each)):
+            raise UserError("Cannot read columns from a dict, whose keys name domains. Pass a data frame.")
         if bad := [name for name in data if not re.fullmatch(_NAME, str(name))]:
             raise UserError(f"A domain's name has only letters, digits, _ and -, unlike {bad[0]!r}.")
         return {str(name): each for name, each in data.items()}

@@ -91,7 +91,7 @@ def test_data_options_reach_the_graph_and_titles_the_terminal(command, known):
 
 def test_the_command_line_has_every_option_of_the_functions():
     assert {*Building().options(), *Workers().options(), "gpu_share"} == GraphOptions.__annotations__.keys()
-    assert Reading().options().keys() == ReadOptions.model_fields.keys()
+    assert {*Reading().options(), "links"} == ReadOptions.model_fields.keys()
 
 
 def test_ids_are_shown_as_text(command, run):

@@ -177,7 +177,7 @@ def test_a_perceptrons_tile_holds_its_scores_of_all_pairs(users, items, widths, 
     decoder(Pairs(edges, targets, *codes, Key(seed)))  # moves the averages
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("gaedist.models.perceptrons.portions", lambda device: Portions(80, 0, 0, 0))
+        patch.setattr("gaedist.models.decoders.portions", lambda device: Portions(80, 0, 0, 0))
         tile = decoder.tile(*codes)
 
     assert_close(tile.flatten(), decoder(Pairs(edges, targets, *codes, None)), atol=1e-4, rtol=1e-4)

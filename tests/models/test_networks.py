@@ -173,7 +173,8 @@ def test_constant_scores_rank_by_chance_and_users_without_history_are_counted(
     inputs = inputs_for(name, "ratings", known[:2500], {"train.epochs": 0.1})
     gaedist.train(out=tmp_path, **inputs)
     monkeypatch.setattr(
-        "gaedist.models.networks.NetworkHead.tile", lambda _, codes, rows: torch.zeros(len(codes), len(rows))
+        "gaedist.models.network_head.NetworkHead.tile",
+        lambda _, codes, rows: torch.zeros(len(codes), len(rows)),
     )
     newcomer = pd.DataFrame({"user": [1000], "item": [known["item"][:2500].mode()[0]], "rating": [3.0]})
 

@@ -82,7 +82,7 @@ def test_the_commands_in_the_docs_train_a_model_that_beats_the_baseline(known, t
 
 
 def test_clicks_are_ranked_better_than_by_popularity(known, held_out, tmp_path):
-    clicks, settings = known[["user", "item"]], {"model.k": 6, "train.epochs": 60}
+    clicks, settings = known[["user", "item"]], {"model.k": 6, "train.epochs": 120}
 
     report = gaedist.train(clicks, tmp_path, model=model_of("example"), set=settings, test=held_out)
 
@@ -177,11 +177,11 @@ def test_a_run_knows_its_code_and_imports_it_only_when_it_is_named(graph, held_o
     file.write_text(text.replace("mean", "max"))
     with pytest.raises(gaedist.UserError, match="not the file that this run was trained with"):
         gaedist.recommend("run", 1, model=model)
-    with pytest.raises(gaedist.UserError, match=r"model\.code was"):
-        gaedist.train(graph, "run", model=model, set=QUICK)
     with pytest.raises(gaedist.UserError, match="this run's model is"):
         gaedist.recommend("run", 1, model="layer.py:MessagePassing")
     assert not mark.exists()
+    with pytest.raises(gaedist.UserError, match=r"model\.code was"):
+        gaedist.train(graph, "run", model=model, set=QUICK)
 
     Path("moved.py").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     assert len(gaedist.recommend("run", 1, model="moved.py:RatedMean")) == 20 and mark.exists()

@@ -76,7 +76,7 @@ def test_what_cannot_be_continued_is_refused(run, known, tmp_path):
     for data, options, message in [
         (known, {"model": "mf"}, "this run's model is resgae"),
         (known, {"set": {"model.k": 7}}, "give other weights"),
-        (known[["user", "item"]], {}, "the data has none"),
+        (known[["user", "item"]], {}, "The data has none"),
         (known.assign(item=known["item"] + 500), {}, "none of these items"),
     ]:
         with pytest.raises(gaedist.UserError, match=message):
