@@ -16,7 +16,7 @@ import gaedist
 
 # Our numbers of epochs, and the peer's seconds and BATCH,LR.
 TRIES = {
-    "ncf": ((1, 3), "--seconds 60 --settings 2048,0.005"),
+    "ncf": ((8, 11), "--seconds 60 --settings 2048,0.005"),
     "cdae": ((5, 15), "--seconds 5 10 20 --settings 64,0.003 256,0.01"),
     "vbpr": ((5, 20), "--seconds 15 --settings 1024,0.005 8192,0.02"),
 }
