@@ -19,7 +19,7 @@ demo: .venv/installed
 
 # Two processes share the cores, so idle threads must not spin.
 test: .venv/installed-dev
-	OMP_WAIT_POLICY=PASSIVE $(OFFLINE) $(BIN)/pytest -m "not cluster" -n 2 --dist loadgroup
+	OMP_WAIT_POLICY=PASSIVE $(OFFLINE) $(BIN)/pytest -m "not cluster" -n 2 --dist loadgroup --no-loadscope-reorder
 
 test-cluster: .venv/installed-dev
 	GAEDIST_FAULTS=$(FAULTS) $(OFFLINE) $(BIN)/pytest -m cluster

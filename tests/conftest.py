@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 from importlib.util import find_spec
 
 import pytest
@@ -44,6 +45,10 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("servers" if starts_servers else item.path.stem))
         if starts_servers and can_reach_them:
             item.add_marker(pytest.mark.skip("run it with 'python -m tests.support.offline pytest'"))
+    # The longest groups begin first, so that neither process is left to finish alone.
+    groups = {item: item.get_closest_marker("xdist_group").args[0] for item in items}
+    sizes = Counter(groups.values())
+    items.sort(key=lambda item: (groups[item] != "servers", -sizes[groups[item]]))
 
 
 @pytest.fixture(scope="module")
