@@ -1,5 +1,6 @@
 """Distributed training of graph autoencoders for recommendation. Each command is also a function here."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -59,9 +60,15 @@ def __getattr__(name: str) -> Any:
     """Import a command when it is first used: PyTorch takes seconds to load."""
     if name not in __all__:
         raise AttributeError(f"module 'gaedist' has no attribute '{name}'")
-    if name == "models":
-        return import_module("gaedist.models")
-    return getattr(import_module(f"gaedist.api.{_MODULES.get(name, name)}"), name)
+    is_collecting = gc.isenabled()
+    gc.disable()  # imports leave hardly any garbage, and looking for it takes a fifth of their time
+    try:
+        if name == "models":
+            return import_module("gaedist.models")
+        return getattr(import_module(f"gaedist.api.{_MODULES.get(name, name)}"), name)
+    finally:
+        if is_collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,8 @@
+import gc
 import os
 from collections import Counter
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 import torch
@@ -19,6 +21,9 @@ settings.load_profile("seeded")
 
 os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "AWS_EC2_METADATA_DISABLED": "true"}
 os.environ.pop("RAY_ADDRESS", None)
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(Path(__file__).parent / "support/startup"), os.environ.get("PYTHONPATH")])
+)
 use_threads(1)  # on such small data, threads only wait for each other
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"  # Triton then runs its kernels on the CPU
@@ -49,6 +54,7 @@ def pytest_collection_modifyitems(items):
     groups = {item: item.get_closest_marker("xdist_group").args[0] for item in items}
     sizes = Counter(groups.values())
     items.sort(key=lambda item: (groups[item] != "servers", -sizes[groups[item]]))
+    gc.freeze()  # all that was imported stays, and need not be searched for garbage again and again
 
 
 @pytest.fixture(scope="module")

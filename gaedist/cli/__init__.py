@@ -1,5 +1,6 @@
 """The command line. It parses and prints; ``gaedist.api`` does the work."""
 
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -32,7 +33,9 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # or Python would search all of PyTorch's objects for garbage as it ends
+    sys.exit(status)
 
 
 def _fail(error: object, status: int) -> int:

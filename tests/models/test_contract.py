@@ -11,7 +11,7 @@ import pytest
 import gaedist
 from gaedist.training.optimizer import Optimizer
 from tests.support.data import predictions, same_weights
-from tests.support.presets import CASES, MAIN_KIND, NAMES, SMALL, Graphs, model_of
+from tests.support.presets import ALIKE, CASES, MAIN_KIND, NAMES, SMALL, Graphs, model_of
 
 ALONE = pd.DataFrame({"user": [1000, 0], "item": [0, 1000], "rating": [3.0, 3.0]})
 """As validation pairs, they give the graph a user and an item without training edges."""
@@ -81,9 +81,16 @@ def test_lists_hold_no_known_edge(case):
     assert (lists.groupby("user")["score"].diff().dropna() <= 0).all()
 
 
-@pytest.mark.parametrize("placement", ["replicated", "sharded"])
-def test_two_workers_give_one_workers_results(case, placement, held_out, gloo_workers, tmp_path):
-    inputs, _, alone = case
+@pytest.mark.parametrize(
+    ("name", "kind", "placement"),
+    # Presets of shared parts all treat replicated tables alike, so a few stand for the rest.
+    [(*each, "sharded") for each in CASES]
+    + [(*each, "replicated") for each in CASES if each[0] not in ALIKE],
+)
+def test_two_workers_give_one_workers_results(
+    name, kind, placement, trained, held_out, gloo_workers, tmp_path
+):
+    inputs, _, alone = trained(name, kind)
 
     report = gaedist.train(
         out=tmp_path, **inputs | {"set": inputs["set"] | {"tables.placement": placement}}, workers=2

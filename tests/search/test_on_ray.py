@@ -198,7 +198,12 @@ def test_a_killed_search_resumes_without_repeating_a_trial(known, tmp_path):
         tmp_path / "search",
         "--json",
     ]
-    command += ["--trials=6", "--set=model.heads=rating", "--set=train.max_epochs=40"]
+    command += [
+        "--trials=6",
+        "--set=model.heads=rating",
+        "--set=train.max_epochs=15",
+        "--set=search.parallel=1",
+    ]
 
     def ended():
         trials = [

@@ -95,6 +95,7 @@ CASES = [
     and (kind != "side data" or name == "example" or preset(name).uses_side_data)
 ]
 CASES += [(name, MAIN_KIND[name]) for name in NAMES if name not in _FIRST]
+ALIKE = {name for name in NAMES if name not in _FIRST} - {"arga", "cdl", "gru4rec", "ncf"}
 CASES += [("resgae", "sparse"), ("resgae", "links"), ("deepwalk", "clicks"), ("rvgae", "everything")]
 
 

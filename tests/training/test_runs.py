@@ -62,9 +62,9 @@ def test_a_resumed_run_equals_an_unbroken_one(steps, known, tmp_path):
 
 
 def test_resuming_repeats_no_saved_step_and_keeps_the_early_stopping_state(known, tmp_path, monkeypatch):
-    settings = {"model.k": 6, "model.heads": "rating", "checkpoints.seconds": 0, "train.patience": 2}
+    settings = {"model.k": 6, "model.heads": "rating", "train.patience": 2}
     whole = gaedist.train(known, tmp_path / "whole", set=settings)
-    crash(130, known, tmp_path / "broken", set=settings)
+    crash(130, known, tmp_path / "broken", set=settings | {"checkpoints.seconds": 0})
     steps, step = [], Optimizer.step
     monkeypatch.setattr(Optimizer, "step", lambda self, *given: (steps.append(given[1]), step(self, *given)))
 
