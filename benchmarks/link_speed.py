@@ -17,8 +17,10 @@ import pyarrow.parquet as pq
 import torch
 from measure import GAEDIST, ROOT, measure, show
 
+from gaedist.inference.links import areas  # so PyG gets huge pages too
+
 NODES, LINKS, COMMUNITIES, HELD_OUT = 1_000_000, 20_000_000, 200, 100_000
-PEER_SETTINGS = ["500000,8,8,0.2", "500000,3,3,0.2", "65536,2,2,0.05"]
+PEER_SETTINGS = ["500000,2,2,0.2", "500000,3,3,0.2", "250000,2,2,0.2"]
 
 
 def generate(folder: Path) -> None:
@@ -43,8 +45,6 @@ def peer(folder: Path, settings: str, target: float, most_seconds: float, check_
     from torch_geometric.loader import LinkNeighborLoader
     from torch_geometric.nn import GCNConv, SimpleConv
     from torch_geometric.utils import to_torch_csr_tensor, trim_to_layer
-
-    from gaedist.inference.links import areas
 
     train, valid = (
         torch.from_numpy(np.stack(pq.read_table(folder / f"{name}.parquet").columns))
@@ -150,7 +150,7 @@ def main() -> None:
         )
     show(side="gaedist", **{key: ours[key] for key in ("auc", "train_seconds", "wall_seconds", "peak_gib")})
     for each in arguments.peer:
-        peer(data, each, ours["auc"], arguments.times * ours["train_seconds"], ours["train_seconds"] / 2)
+        peer(data, each, ours["auc"], arguments.times * ours["train_seconds"], ours["train_seconds"] / 3)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Distributed training of graph autoencoders for recommendation. Each command is also a function here."""
 
 import gc
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     from gaedist.api.submit import submit
     from gaedist.api.train import train
     from gaedist.api.tune import tune
+
+# PyTorch reads this at its first tensor. Huge pages save large steps a quarter of their time, on Linux.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 __all__ = [
     "DivergedError",

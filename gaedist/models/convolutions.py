@@ -50,12 +50,17 @@ class Convolution(Layer):
         elif self.norm == "left":
             weights = edges.each_edge(hop.stands_for * shares)
         else:
-            weights = (hop.other_degrees.index_select(0, hop.edges.targets) + 1).rsqrt()
+            weights = (hop.other_degrees.index_select(0, hop.edges.targets) + 1.0).rsqrt_()
             weights *= edges.each_edge(hop.stands_for * shares.sqrt())
+        own, others, dense = messages.own_rows, messages.other_rows, self.dense
+        # In training, the rows are those that the edges reach. Narrower ones are read faster.
+        if messages.key and own is others and dense is not None and self.width < len(dense):
+            own = others = own @ dense
+            dense = None
         # As edges too, the node's own row needs no pass of its own for the weights or the gradient.
         loops = edges.to_themselves()._replace(targets=hop.own.int())
-        rows = pool(edges, weights, messages.other_rows).add_(pool(loops, shares, messages.own_rows))
-        rows = rows if self.dense is None else rows @ self.dense
+        rows = pool(edges, weights, others).add_(pool(loops, shares, own))
+        rows = rows if dense is None else rows @ dense
         return dropout(
             self.activation(rows) if self.activation else rows, messages.nodes, self.dropout, messages.key
         )

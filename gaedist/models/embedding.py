@@ -210,7 +210,7 @@ class Embedding(nn.Module):
                 return rows, gradients
             every = torch.arange(len(self.table.owned), device=rows.device)
             return every, torch.zeros_like(self.table.values).index_copy_(0, rows, gradients)
-        rows_that_move = torch.where(torch.linalg.vector_norm(gradients, 1, dim=1) != 0, rows, -1)
+        rows_that_move = torch.where(torch.linalg.vector_norm(gradients, dim=1) != 0, rows, -1)
         if self._gram is None:
             return rows_that_move, gradients
         sample = self._sample()
