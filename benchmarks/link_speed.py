@@ -20,7 +20,7 @@ from measure import GAEDIST, ROOT, measure, show
 from gaedist.inference.links import areas  # so PyG gets huge pages too
 
 NODES, LINKS, COMMUNITIES, HELD_OUT = 1_000_000, 20_000_000, 200, 100_000
-PEER_SETTINGS = ["500000,2,2,0.2", "500000,3,3,0.2", "250000,2,2,0.2"]
+PEER_SETTINGS = ["500000,3,3,0.2", "500000,4,4,0.2", "250000,4,4,0.2"]
 
 
 def generate(folder: Path) -> None:

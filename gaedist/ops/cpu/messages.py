@@ -10,6 +10,7 @@ from gaedist.ops.cpu.lanes import LANES, load, prefetch, store, total, zeros
 from gaedist.ops.types import Edges
 
 AHEAD = index(12)  # edges between asking for a row and using it
+SHORT_RUN = 8  # so few edges are looked at one by one: then all of them prefetch for later ones
 NEAR_FLOATS = 2**20  # a smaller table stays in the cache
 _NO_VALUES, _NO_ROWS = np.zeros(0, np.float32), np.zeros((0, 0), np.float32)
 
@@ -129,14 +130,19 @@ def _spread_some(
 ) -> None:
     final, is_far = index(len(targets) - 1), into.size > NEAR_FLOATS
     for source in range(len(offsets) - 1):
-        begin = first_at_least(targets, offsets[source], offsets[source + 1], low)
-        end = first_at_least(targets, begin, offsets[source + 1], high)
+        begin, end = offsets[source], offsets[source + 1]
+        is_short = end - begin <= SHORT_RUN
+        if not is_short:
+            begin = first_at_least(targets, begin, end, low)
+            end = first_at_least(targets, begin, end, high)
         for column in range(0, into.shape[1], LANES):
             code, other = load(codes, source, column), load(other_codes, source, column)
             for edge in range(index(begin), index(end)):
                 if is_far:
                     coming = targets[min(edge + AHEAD, final)]
                     prefetch(into, min(max(coming, low), high - 1), column)  # never another task's row
+                if is_short and not low <= targets[edge] < high:
+                    continue
                 row = load(into, targets[edge], column) + weights[edge] * code
                 if paired:
                     row += other_weights[edge] * other
