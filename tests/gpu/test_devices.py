@@ -10,7 +10,7 @@ from gaedist.ops import reference
 from gaedist.parallel.group import Group
 from gaedist.sampling import residence
 from tests.support.data import CPU, graph_of
-from tests.support.presets import CASES, Graphs
+from tests.support.presets import ALIKE, CASES, Graphs
 
 
 @pytest.fixture(scope="module")
@@ -18,8 +18,10 @@ def graphs(known, tmp_path_factory):
     return Graphs(tmp_path_factory.mktemp("graphs"), known[:2500])
 
 
-@pytest.mark.parametrize(("name", "kind"), CASES)
-@pytest.mark.parametrize("small_rows", [1, 65_536])
+@pytest.mark.parametrize(
+    ("name", "kind", "small_rows"),
+    [(*each, 1) for each in CASES] + [(*each, 65_536) for each in CASES if each[0] not in ALIKE],
+)
 def test_no_tensor_is_made_on_the_default_device(name, kind, small_rows, graphs, tmp_path, monkeypatch):
     monkeypatch.setattr("gaedist.ops.backends.cpu", reference)
     monkeypatch.setattr(residence, "room_for_edges", lambda device: 40_000)

@@ -83,7 +83,6 @@ def test_lists_hold_no_known_edge(case):
 
 @pytest.mark.parametrize(
     ("name", "kind", "placement"),
-    # Presets of shared parts all treat replicated tables alike, so a few stand for the rest.
     [(*each, "sharded") for each in CASES]
     + [(*each, "replicated") for each in CASES if each[0] not in ALIKE],
 )

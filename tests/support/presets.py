@@ -96,6 +96,7 @@ CASES = [
 ]
 CASES += [(name, MAIN_KIND[name]) for name in NAMES if name not in _FIRST]
 ALIKE = {name for name in NAMES if name not in _FIRST} - {"arga", "cdl", "gru4rec", "ncf"}
+"""Presets of shared parts treat a small, replicated table alike, so those four stand for the rest."""
 CASES += [("resgae", "sparse"), ("resgae", "links"), ("deepwalk", "clicks"), ("rvgae", "everything")]
 
 
