@@ -6,6 +6,7 @@ model:
   l2: 0.5
   hops: 2
   history: false
+  audience: 0
   hidden: 0
   asked_share: 0.55
 train:

@@ -77,7 +77,8 @@ class Spectral(SolvedHead):
     encoder: Normalised
 
     def __init__(self, layout: Layout, k: int, shift: float, rounds: int) -> None:
-        super().__init__(Normalised(layout, shift), Embedding(layout, "items", k, rate=0))
+        # Any scale would do for a start, but beside rows from an earlier run, new ones must not count.
+        super().__init__(Normalised(layout, shift), Embedding(layout, "items", k, scale=1e-4, rate=0))
         self.rounds = rounds
 
     def solve(self, passes: Passes) -> None:

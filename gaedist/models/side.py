@@ -1,6 +1,7 @@
 """Features and side graphs as the prior mean of a node's row, so that a node without edges has a code."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, cast
 
@@ -121,6 +122,18 @@ class Described(Embedding):
     def mean_square(self) -> Tensor:
         return self.spread + self._free * self.mean.mean_square()
 
+    @contextmanager
+    def keeping_trained_rows(self) -> Iterator[None]:
+        """While the means change, the rows that come from an earlier run stay as they are."""
+        if self.is_behind is None:
+            yield
+            return
+        before = self.mean(None, self.table.owned)
+        yield
+        shifts = (before - self.mean(None, self.table.owned)) * self._free
+        self.table.values += shifts.detach() * ~self.is_behind[:, None]
+        self.table.changed()
+
     def _is_served_as_stored(self) -> bool:
         return False
 
@@ -162,23 +175,31 @@ class Tables:
     width: int
     prior: Prior
     rate: float
-    side_prior: Prior | None  # None leaves side data out
+    side_prior: Prior
     side_scale: float
+    has_side: bool = True
     unit: bool = False
 
-    def items(self, k: int, extra: Sequence[Literal["one", "bias"]], scale: float) -> Embedding:
-        return self.rows("items", k, extra, scale)
+    def items(
+        self, k: int, extra: Sequence[Literal["one", "bias"]], scale: float, *more: nn.Module
+    ) -> Embedding:
+        return self.rows("items", k, extra, scale, *more)
 
-    def rows(self, side: Side, k: int, extra: Sequence[Literal["one", "bias"]], scale: float) -> Embedding:
+    def rows(
+        self, side: Side, k: int, extra: Sequence[Literal["one", "bias"]], scale: float, *more: nn.Module
+    ) -> Embedding:
+        """``more`` are other terms of the mean, which act as a ``Projection`` does."""
         mean = self.side(side)
+        for part in more:  # first, where side data that comes or goes cannot move them
+            mean.insert(0, part)
         kind = Described if mean else Embedding
         rows = kind(self.layout, side, k, extra, self.prior, scale, self.rate, unit=self.unit)
         return rows.describe(mean, self.layout.has_edges(side)) if isinstance(rows, Described) else rows
 
     def side(self, node_set: str) -> Projections:
-        def table_for(columns: int) -> Embedding:
-            assert self.side_prior
-            rate = SIDE_RATE * self.rate
-            return Embedding(self.layout, columns, self.width, (), self.side_prior, self.side_scale, rate)
+        return Projections(side_matrices(self.layout, node_set) if self.has_side else {}, self.weights)
 
-        return Projections(side_matrices(self.layout, node_set) if self.side_prior else {}, table_for)
+    def weights(self, columns: int) -> Embedding:
+        """From so many columns to a row."""
+        rate = SIDE_RATE * self.rate
+        return Embedding(self.layout, columns, self.width, (), self.side_prior, self.side_scale, rate)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gaedist.errors import UserError
 from gaedist.graph import Graph
-from gaedist.models import Embedding, Head, Layout, Task, TrainedHead
+from gaedist.models import Embedding, Head, Layout, SolvedHead, Task, TrainedHead
 from gaedist.ops import Edges, search
 from gaedist.parallel.group import Group
 from gaedist.runs import Run
@@ -65,8 +65,14 @@ class Earlier:
         earlier = self._run.head(head.task, self._old, self._group)
         weights, tables = earlier.state_dict(), earlier.embeddings()
         head.load_state_dict({key: weights.get(key, value) for key, value in head.state_dict().items()})
+        # A solved part goes on from its earlier rows, so that its columns keep their meaning.
+        solved = [part.items for part in head.modules() if isinstance(part, SolvedHead)]
         for key, table in head.embeddings().items():
-            if table.learns and key in tables and tables[key].stands_for == table.stands_for:
+            if (
+                (table.learns or table in solved)
+                and key in tables
+                and tables[key].stands_for == table.stands_for
+            ):
                 self._copy_rows(tables[key], table)
 
     def has(self, edges: Edges) -> Tensor:
@@ -77,7 +83,7 @@ class Earlier:
         return search(old.keys(), edges.owners << 32 | targets.clamp(min=0))[0] & (targets >= 0)
 
     def _copy_rows(self, old: Embedding, new: Embedding) -> None:
-        table, places = new.table, self._rows[str(new.stands_for)][: new.nodes]
+        table, places = new.table, self._rows.get(str(new.stands_for), np.arange(new.nodes))[: new.nodes]
         new.is_behind = torch.ones_like(table.values[:, 0], dtype=torch.bool)
         for block in table.group.in_step(table.owned_blocks(), slice(0, 0)):
             wanted = torch.from_numpy(places[table.owned.start :][block]).to(table.values.device)
@@ -119,4 +125,5 @@ class Earlier:
 def _shapes(head: Head) -> dict[str, Any]:
     """What must agree. The tables of side data may come and go."""
     shapes = {name: tuple(weight.shape) for name, weight in head.named_parameters()}
+    shapes |= {name: (part.items.k,) for name, part in head.named_modules() if isinstance(part, SolvedHead)}
     return shapes | {"items": (head.items.table.width, head.items.unit)}

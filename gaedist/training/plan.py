@@ -13,6 +13,7 @@ from gaedist.inference.evaluation import Evaluator
 from gaedist.inference.metrics import Metrics, main_metric
 from gaedist.inference.questions import Pairs, Validation
 from gaedist.models import Head, Layout, Model, SolvedHead, Task, TrainedHead, baselines
+from gaedist.models.side import Described
 from gaedist.ops import Edges, Key
 from gaedist.parallel.group import Group
 from gaedist.runs import Run, baseline_stage, validated_stage
@@ -134,6 +135,8 @@ class Plan:
             self._pretrain(name, head, key, all_edges=repeats is not None)
         stage = stages.setdefault(name, Stage())
         if isinstance(head, TrainedHead):
+            if not stage.resume_from:
+                self._solve_parts(model.name, head, stage, all_edges=repeats is not None)
             if not self._loop(name, head, stage, key, repeats).run(stage, pause_epoch):
                 return head
         elif isinstance(head, SolvedHead):
@@ -193,6 +196,14 @@ class Plan:
             )
 
         return Loop(name, head, sampler, settings.lr, validate, self.checkpoints)
+
+    def _solve_parts(self, name: str, head: TrainedHead, stage: Stage, all_edges: bool) -> None:
+        """Some terms of a prior mean follow from the edges alone."""
+        for table in (each for each in head.embeddings().values() if isinstance(each, Described)):
+            for part in (each for each in table.mean if isinstance(each, SolvedHead)):
+                with table.keeping_trained_rows():
+                    self._solve(name, part, solving := Stage(), all_edges)
+                stage.seconds += solving.seconds
 
     def _solve(self, name: str, head: SolvedHead, stage: Stage, all_edges: bool) -> None:
         began, users = time.monotonic(), own_users(self.graph, self.group)

@@ -6,6 +6,7 @@ import pytest
 
 import gaedist
 from tests.support.data import QUICK, predictions
+from tests.support.planted import Fitted, alike, pairs_where
 from tests.support.presets import side_data
 
 NEW = range(100, 120)
@@ -103,3 +104,39 @@ def test_items_without_edges_do_not_flood_the_lists_of_the_cosine_form(ratings, 
 
     assert best["item"].isin(NEW).mean() < len(NEW) / 120
     assert (best_new["item"] % 4 == best_new["user"] % 4).mean() > 0.85
+
+
+def test_an_items_audience_tells_its_rating_where_its_own_few_ratings_cannot(tmp_path):
+    """Two of four circles' items are good. Each circle has its own items, and ratings are mostly noise."""
+    pairs, rng = pairs_where(0.1 * alike(200, 600) + 0.002), np.random.default_rng(0)
+    pairs = pd.concat([pairs, pairs_where(np.full((600, 600), 0.006), 1).eval("user = user + 200")])
+    ratings = pairs.assign(rating=3 + pairs["item"] % 2 + rng.normal(0, 1, len(pairs)))
+    settings = {"model.heads": "rating", "model.k": 4, "train.epochs": 25, "split.valid_share": 0.2}
+
+    with_it, without = (
+        gaedist.train(ratings, tmp_path / str(k), set=settings | {"model.audience": k})["rmse"]
+        for k in (8, 0)
+    )
+
+    assert with_it < without - 0.01
+
+
+def test_what_features_say_is_left_to_them_so_that_new_items_keep_it(tmp_path):
+    pairs = pairs_where(0.2 * alike(300, 400) + 0.01).eval("rating = 1 + item % 4")
+    features = pd.DataFrame({"item": range(400), "kind": ["even", "odd"] * 200})
+
+    def gap(side):
+        """Between the even and the odd items' mean audiences."""
+        fitted = Fitted(
+            tmp_path / str(side),
+            pairs,
+            "resgae",
+            1,
+            options={"item_features": features},
+            side=side,
+            audience=6,
+        )
+        audiences = fitted.head().items.mean[0].items.table.values[fitted.rows(range(400))]
+        return (audiences[::2].mean(0) - audiences[1::2].mean(0)).norm()
+
+    assert gap(True) < 0.2 * gap(False)

@@ -107,3 +107,18 @@ def test_runs_and_checkpoints_without_a_revision_keep_the_squared_ranking_head(k
     strip(tmp_path / "old/run.json")
 
     assert same_weights(tmp_path / "old", tmp_path / "whole")
+
+
+def test_a_run_of_revision_one_has_no_audience_and_can_be_continued(known, tmp_path):
+    gaedist.train(known, tmp_path / "old", set=QUICK | {"model.audience": 0})
+    expected, manifest = (
+        predictions(tmp_path / "old", known),
+        json.loads((tmp_path / "old/run.json").read_text()),
+    )
+    del manifest["config"]["model"]["audience"]
+    (tmp_path / "old/run.json").write_text(json.dumps(manifest | {"revision": 1}))
+
+    gaedist.train(known, tmp_path / "new", from_=tmp_path / "old")
+
+    assert (predictions(tmp_path / "old", known) == expected).all()
+    assert "audience: 0" in (tmp_path / "new/config.yaml").read_text()

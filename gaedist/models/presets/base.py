@@ -12,7 +12,7 @@ from gaedist.models.embedding import Layout
 from gaedist.models.heads import Head, Task
 from gaedist.models.presets.needs import Need
 
-REVISION = 1
+REVISION = 2
 """Counts the changes of defaults that give a model other weights. Runs and checkpoints store it."""
 
 Size = Annotated[int, Field(ge=1, le=4096)]

@@ -81,7 +81,7 @@ class Gcmc(Sampled):
         users, items = (
             Embedding(layout, side, len(levels) * message_width, (), prior, scale=0.03) for side in SIDES
         )
-        tables = Tables(layout, self.side_width, prior, 1, prior if self.side_width else None, side_scale=0.1)
+        tables = Tables(layout, self.side_width, prior, 1, prior, 0.1, has_side=self.side_width > 0)
         side_data = {side: tables.side(side) for side in SIDES}
         layer = RatingConvolution(
             levels,

@@ -8,6 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from gaedist.config import Settings
 from gaedist.graph import Graph
+from gaedist.models.audiences import Audience
 from gaedist.models.embedding import Layout, Prior
 from gaedist.models.encoders import Pooled, Residual
 from gaedist.models.heads import EventHead, Head, RankingHead, RatingHead, Task
@@ -20,6 +21,7 @@ COLD_SHARE = 0.1
 SPARSE, DENSE = 0.002, 0.02  # shares of all pairs that are edges
 MANY_USERS = 10_000
 FEW_EDGES = 100  # of an average edge's item: too few to fit two free rows to it
+ENOUGH_RATINGS = 1000  # of an average item: its raters then say little that their ratings do not
 
 
 class RankingSettings(Settings):
@@ -62,6 +64,7 @@ class Resgae(Model):
     heads: Tasks | None = None
     hops: int = Field(3, ge=1, le=16)
     history: bool = True
+    audience: int | None = Field(None, ge=0, le=1024)
     hidden: int = Field(64, ge=0, le=4096)
     asked_share: Share = 0.45
     fanout: PositiveInt = 1024
@@ -75,16 +78,17 @@ class Resgae(Model):
         ranking_defaults = {"k": 128, "l2": ranking.usual_l2(graph)}
         if "rating" in tasks:
             self.require(graph, RATINGS)
-            model = self.filled(k=62, l2=1.1)
+            model = self.filled(k=62, l2=1.1, audience=_usual_audience(graph))
             ranking = ranking.filled(**ranking_defaults)
         else:
             model = self.filled(**ranking_defaults)
         return model.model_copy(update={"heads": tasks, "ranking": ranking})
 
     def as_of(self, revision: int) -> Self:
+        model = self if revision > 1 else self.model_copy(update={"audience": 0})
         if revision:
-            return self
-        return self.model_copy(update={"ranking": self.ranking.model_copy(update={"form": "squared"})})
+            return model
+        return model.model_copy(update={"ranking": self.ranking.model_copy(update={"form": "squared"})})
 
     def takes_new_items(self) -> bool:
         return self.side is not False
@@ -99,7 +103,8 @@ class Resgae(Model):
         assert self.k and self.l2
         width = self.k + 2
         parts = self._parts(layout, width, Prior(self.l2, learned=True), side_l2=0.3, side_scale=0.02, rate=1)
-        items = parts.items(self.k, ["one", "bias"], 0.06)
+        audience = [Audience(self.audience, parts)] if self.audience else []
+        items = parts.items(self.k, ["one", "bias"], 0.06, *audience)
         history, side = parts.items(width, (), 0.3) if self.history else None, parts.side("users")
         start = Pooled(history, side) if history or side else None
         # Hops make up for any start, so only users without seen edges teach what side data says of a new one.
@@ -131,4 +136,10 @@ class Resgae(Model):
         self, layout: Layout, width: int, prior: Prior, side_l2: float, side_scale: float, rate: float
     ) -> Tables:
         side_prior = prior._replace(strength=prior.strength * (self.side_l2 or side_l2))
-        return Tables(layout, width, prior, rate, side_prior if self.side is not False else None, side_scale)
+        return Tables(layout, width, prior, rate, side_prior, side_scale, self.side is not False)
+
+
+def _usual_audience(graph: Graph) -> int:
+    """Well below the matrix's rank, or it would just name the raters."""
+    most = min(graph.users.count, graph.items.count) // 8
+    return min(64, most) if graph.train_edges < ENOUGH_RATINGS * graph.items.count else 0
