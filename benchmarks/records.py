@@ -1,0 +1,19 @@
+"""Test RMSE of ``resgae`` with the config that is named after each data set: the mean of three seeds.
+
+    python benchmarks/records.py DATA [NAME...]
+
+DATA has a folder for each, with its published split. That of ml-1m has train.parquet and test.parquet.
+"""
+
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from measure import ROOT, show
+
+import gaedist
+
+for name in sys.argv[2:] or ("ml-1m", "ml-100k", "douban", "flixster"):
+    with TemporaryDirectory() as out:
+        report = gaedist.train(Path(sys.argv[1], name), out, config=ROOT / f"configs/{name}.yaml", seeds=3)
+    show(data=name, scored_on=report["scored_on"], rmse=report["rmse"], deviation=report["deviation"]["rmse"])
