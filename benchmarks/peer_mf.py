@@ -16,7 +16,11 @@ began, (folder, epochs, lr, l2) = time.perf_counter(), sys.argv[1:]
 train, test = (pd.read_parquet(Path(folder, f"{name}.parquet")) for name in ("train", "test"))
 train = train.sample(frac=1, random_state=0)
 users, items = (int(max(train[side].max(), test[side].max())) + 1 for side in ("user", "item"))
-columns = np.array(train["user"], np.int64), np.array(train["item"], np.int64), np.array(train["rating"], float)
+columns = (
+    np.array(train["user"], np.int64),
+    np.array(train["item"], np.int64),
+    np.array(train["rating"], float),
+)
 data = cornac.data.Dataset(users, items, *({at: at for at in range(n)} for n in (users, items)), columns)
 loaded = time.perf_counter()
 model = cornac.models.MF(k=32, max_iter=int(epochs), learning_rate=float(lr), lambda_reg=float(l2)).fit(data)

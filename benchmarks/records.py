@@ -13,7 +13,11 @@ from measure import ROOT, show
 
 import gaedist
 
+FIRST_SPLIT = {"data": "u1.base", "test": "u1.test", "item_features": "u.item", "user_features": "u.user"}
+
 for name in sys.argv[2:] or ("ml-1m", "ml-100k", "douban", "flixster"):
+    files = FIRST_SPLIT if name == "ml-100k" else {"data": ""}
+    paths = {option: Path(sys.argv[1], name, file) for option, file in files.items()}
     with TemporaryDirectory() as out:
-        report = gaedist.train(Path(sys.argv[1], name), out, config=ROOT / f"configs/{name}.yaml", seeds=3)
+        report = gaedist.train(out=out, **paths, config=ROOT / f"configs/{name}.yaml", seeds=3)
     show(data=name, scored_on=report["scored_on"], rmse=report["rmse"], deviation=report["deviation"]["rmse"])
