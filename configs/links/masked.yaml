@@ -1,5 +1,4 @@
 # gae much as MaskGAE has it (Li et al. 2023): hidden links, masked features, and a perceptron on the codes' product.
-# Its last training is on the validation links too.
 model:
   name: gae
   k: 64
@@ -12,4 +11,3 @@ model:
   dropout: 0.3
   asked_share: 0.3
   decoder: perceptron
-train: {refit: true}
