@@ -32,6 +32,8 @@ def _serve(rank, pipe, backend):
     while True:
         store, size, work = cloudpickle.loads(pipe.recv_bytes())
         dist.init_process_group(backend, f"file://{store}", timedelta(seconds=60), size, rank)
+        # It lives until the next is made. Freed at once, it can wait for a thread that waits for the GIL.
+        _kept = dist.group.WORLD
         try:
             result = work(Group.joined(device)), None
             dist.barrier()
