@@ -114,6 +114,7 @@ class TestOnOneRay:
         assert resources == {"CPU": 2, "GPU": 1}
 
 
+@pytest.mark.cluster
 def test_a_run_with_little_shared_memory_leaves_no_worker_when_killed_and_resumes(known, tmp_path, caplog):
     known.to_parquet(ratings := tmp_path / "r.parquet")
     settings = ["model.k=6", "train.epochs=2", "train.batch_edges=40", "checkpoints.seconds=0.2"]

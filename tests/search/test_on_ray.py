@@ -116,6 +116,7 @@ class TestOnTwoCpus:
 
         assert not (tmp_path / "best").exists() and not (tmp_path / "search.json").exists()
 
+    @pytest.mark.cluster
     def test_two_worker_trials_take_turns_on_two_cpus(self, known, tmp_path, monkeypatch):
         # Only the trials start workers: the graph and the winner would add half again to the time.
         monkeypatch.setattr("gaedist.api.tune.runner_for", lambda *_, **__: nullcontext(LocalRunner()))
@@ -186,6 +187,7 @@ def test_each_gpu_worker_gets_a_gpu_of_its_own(monkeypatch):
         ray.shutdown()
 
 
+@pytest.mark.cluster
 def test_a_killed_search_resumes_without_repeating_a_trial(known, tmp_path):
     known.to_parquet(tmp_path / "r.parquet")
     command = [
