@@ -21,8 +21,11 @@ demo: .venv/installed
 test: .venv/installed-dev
 	OMP_WAIT_POLICY=PASSIVE $(OFFLINE) $(BIN)/pytest -m "not cluster" -n 2 --dist loadgroup --no-loadscope-reorder
 
+# Those on a private Ray run beside those on the cluster, each in a network of its own.
 test-cluster: .venv/installed-dev
-	GAEDIST_FAULTS=$(FAULTS) $(OFFLINE) $(BIN)/pytest -m cluster
+	$(OFFLINE) $(BIN)/pytest -m "cluster and ray" & alone=$$!; \
+	GAEDIST_FAULTS=$(FAULTS) $(OFFLINE) $(BIN)/pytest -m "cluster and not ray"; status=$$?; \
+	wait $$alone && exit $$status
 
 test-pyg: $(WORK)/pyg/installed-dev
 	$(WORK)/pyg/bin/pytest -m pyg tests/sampling tests/pyg

@@ -8,11 +8,10 @@ model:
   history: false
   audience: 0
   hidden: 0
-  asked_share: 0.55
+  asked_share: 0.6
 train:
   epochs: 3
-  lr: 0.02
+  lr: 0.03
   batch_edges: 120000
 split:
-  valid_share: 0.01
-  valid_edges: 30000
+  valid_edges: 15000

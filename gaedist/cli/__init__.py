@@ -33,6 +33,7 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    gc.set_threshold(100_000)  # each full search visits all that PyTorch and Numba have imported
     status = run(sys.argv[1:])
     gc.freeze()  # or Python would search all of PyTorch's objects for garbage as it ends
     sys.exit(status)

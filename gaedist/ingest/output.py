@@ -45,7 +45,11 @@ def _extension(out: Place) -> str:
 
 def _writer(path: Path, schema: pa.Schema, separator: str | None) -> pq.ParquetWriter | arrow_csv.CSVWriter:
     if separator is None:
-        return pq.ParquetWriter(str(path), schema)
+        # Vectors neither repeat nor shrink, and to try takes most of their writing time.
+        others = [field.name for field in schema if not pa.types.is_fixed_size_list(field.type)]
+        return pq.ParquetWriter(
+            str(path), schema, use_dictionary=others, compression=dict.fromkeys(others, "snappy")
+        )
     written = _without_formulas(pa.RecordBatch.from_pylist([], schema)).schema
     return arrow_csv.CSVWriter(str(path), written, write_options=arrow_csv.WriteOptions(delimiter=separator))
 

@@ -67,7 +67,7 @@ class Loop:
                 if is_check or epoch_ended or stage.step % steps_per_look == 0:
                     error = self._healthy_error(optimizer, stage)
                     news = self._check(stage, error) if is_check else ""
-                    if self.checkpoints.is_due(epoch_ended):
+                    if stage.step < schedule.end and self.checkpoints.is_due(epoch_ended):
                         self._save(stage, optimizer)
                 bar.advance(work, news, total=schedule.end * work)
         optimizer.release()

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("threads")
 
 TARGETS = 70
 degrees = st.lists(st.sampled_from([0, 0, 1, 2, 13, TARGETS]), max_size=9)
-widths = st.sampled_from([1, 2, 31, 32, 33, 70])
+widths = st.sampled_from([1, 2, 31, 32, 33, 64, 70, 128])
 seeds = st.integers(0, 999)
 
 PLAIN = {
@@ -134,8 +134,9 @@ def test_a_catalogue_finds_what_a_full_sort_finds(degrees, length, width, filter
 
 
 @pytest.mark.parametrize("backend", [cpu, reference], ids=["cpu", "reference"])
+@pytest.mark.parametrize("floor", [0.3, 3.5], ids=["many above", "few above"])
 @given(degrees, st.sampled_from([1, 1.5, 2]), st.sampled_from([1, 3]), st.sampled_from([1, 4]), seeds)
-def test_excess_gives_the_gradient_of_its_formula(backend, degrees, power, stride, groups, seed):
+def test_excess_gives_the_gradient_of_its_formula(backend, floor, degrees, power, stride, groups, seed):
     torch.manual_seed(seed)
     known, items = (
         [random_edges(degrees, TARGETS, seed + each) for each in (0, 1)],
@@ -151,9 +152,9 @@ def test_excess_gives_the_gradient_of_its_formula(backend, degrees, power, strid
         counts[user, items[len(items) * group // groups : len(items) * (group + 1) // groups]] = weights[user]
     for edges in known:
         counts[edges.owners, edges.targets] = 0
-    value = (counts[:, items] * (codes @ rows.T - 0.3).relu() ** (power + 1)).sum() / (power + 1)
+    value = (counts[:, items] * (codes @ rows.T - floor).relu() ** (power + 1)).sum() / (power + 1)
 
-    found = backend.excess(known, rivals, weights, codes.detach(), rows.detach(), 0.3, power)
+    found = backend.excess(known, rivals, weights, codes.detach(), rows.detach(), floor, power)
 
     assert_close(found, (value, *torch.autograd.grad(value, [codes, rows])), atol=1e-3, rtol=1e-3)
 

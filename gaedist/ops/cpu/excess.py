@@ -5,13 +5,17 @@ from itertools import pairwise
 import numpy as np
 import torch
 from numba import prange
+from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
-from gaedist.ops.cpu.jit import Array, arrays, first_at_least, inner, threaded
-from gaedist.ops.cpu.lanes import LANES, load, root, store, total, where_positive, zeros
-from gaedist.ops.types import Known, Rivals
+from gaedist.ops.cpu.jit import Array, arrays, first_at_least, index, inner, threaded
+from gaedist.ops.cpu.lanes import LANES, above, load, root, set_bits, store, total, where_positive, zeros
+from gaedist.ops.cpu.messages import pool, spread
+from gaedist.ops.types import Edges, Known, Rivals
 
 SCORES_AT_ONCE, FEWEST_USERS = 2**20, 64
+SPARSE_SHARE = 0.12  # with fewer scores above the floor, passing them as edges beats two matrix products
+ZERO = np.float32(0)
 
 
 def excess(
@@ -31,11 +35,16 @@ def excess(
         for start in range(begin, end, step):
             users = slice(start, min(start + step, end))
             tile = codes[users] @ rows[low:high].T
-            _to_slopes(
-                first_item, stride, floor, float(power), *edges, *arrays(weights, by_group[users], tile, sums)
-            )
-            torch.mm(tile, rows[low:high], out=slopes[users])
-            for_rows[low:high].addmm_(tile.T, codes[users])
+            offsets = np.zeros(len(tile) + 1, np.int64)
+            own = arrays(weights, by_group[users], tile, sums)
+            _to_slopes(first_item, stride, floor, float(power), *edges, *own, offsets[1:])
+            if offsets.cumsum(out=offsets)[-1] < SPARSE_SHARE * tile.numel():
+                active = _as_edges(by_group[users], tile, offsets)
+                slopes[users] = pool(active, active.values, rows[low:high])
+                spread(active, [(active.values, codes[users])], for_rows[low:high])
+            else:
+                torch.mm(tile, rows[low:high], out=slopes[users])
+                for_rows[low:high].addmm_(tile.T, codes[users])
     return sums.sum() / (power + 1), torch.empty_like(slopes).index_copy_(0, by_group, slopes), for_rows
 
 
@@ -53,12 +62,13 @@ def _to_slopes(
     users: Array,
     tile: Array,
     sums: Array,
+    counts: Array,
 ) -> None:
     for at in prange(len(users)):
         user = users[at]
         _hide(np.int64(at), user, first_item, stride, offsets, targets, tile)
         _hide(np.int64(at), user, first_item, stride, other_offsets, other_targets, tile)
-        sums[user] = _rectify(np.int64(at), floor, power, weights[user], tile)
+        sums[user], counts[at] = _rectify(np.int64(at), floor, power, weights[user], tile)
 
 
 @inner
@@ -77,16 +87,42 @@ def _hide(
 
 
 @inner
-def _rectify(at: int, floor: float, power: float, weight: float, tile: Array) -> float:
-    sums = zeros()
+def _rectify(at: int, floor: float, power: float, weight: float, tile: Array) -> tuple[float, int]:
+    """Returns the user's penalty, and how many slopes are positive."""
+    sums, count = zeros(), 0
     for column in range(0, tile.shape[1], LANES):
-        above = load(tile, at, column) - floor
-        above = where_positive(above, above)
-        slopes = above * weight
+        height = load(tile, at, column) - floor
+        height = where_positive(height, height)
+        slopes = height * weight
         if power == 2:
-            slopes = slopes * above
+            slopes = slopes * height
         elif power == 1.5:
-            slopes = slopes * root(above + 1e-20)
-        sums += slopes * above
+            slopes = slopes * root(height + 1e-20)
+        sums += slopes * height
         store(tile, at, column, slopes)
-    return total(sums)
+        count += set_bits(
+            above(load(tile, at, column), ZERO)
+        )  # as stored, since that has no lanes past the end
+    return total(sums), count
+
+
+def _as_edges(users: Tensor, tile: Tensor, offsets: Array) -> Edges:
+    columns, values = np.empty(offsets[-1], np.int32), np.empty(offsets[-1], np.float32)
+    _list_positive(tile.numpy(), offsets, columns, values)
+    return Edges(users, *map(torch.from_numpy, (offsets, columns, values)))
+
+
+@threaded
+def _list_positive(tile: Array, offsets: Array, columns: Array, values: Array) -> None:
+    for at in prange(len(tile)):
+        _list_row(np.int64(at), offsets[at], tile, columns, values)
+
+
+@inner
+def _list_row(at: int, edge: int, tile: Array, columns: Array, values: Array) -> None:
+    for start in range(0, tile.shape[1], LANES):
+        left = above(load(tile, at, start), ZERO)
+        while left:
+            column = start + trailing_zeros(left)
+            columns[index(edge)], values[index(edge)] = column, tile[index(at), index(column)]
+            edge, left = edge + 1, left & (left - 1)

@@ -4,6 +4,9 @@ A threaded kernel is a bare ``prange`` over tasks around a serial function, beca
 passes take long over a large body. No result depends on the number of tasks.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numba
 import numpy as np
 import torch
@@ -16,7 +19,31 @@ index = np.uint64
 serial = numba.njit(cache=True, nogil=True, error_model="numpy")
 threaded = numba.njit(cache=True, nogil=True, parallel=ParallelOptions({"fusion": False, "numpy": False}))
 # Without reference counting, passing an array costs nothing. These functions cannot allocate.
-inner = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+_INNER: dict[str, Any] = {
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+inner = numba.njit(**_INNER)
+
+
+def by_width(body: Callable[..., None]) -> Callable[..., None]:
+    """An ``inner`` function whose first argument is a width. The presets' usual ones get unrolled copies."""
+    inlined = numba.njit(**_INNER, forceinline=True)(body)
+
+    def choose(width: int, *others: object) -> None:
+        if width == 32:
+            inlined(np.int64(32), *others)
+        elif width == 64:
+            inlined(np.int64(64), *others)
+        elif width == 128:
+            inlined(np.int64(128), *others)
+        else:
+            inlined(width, *others)
+
+    choose.__qualname__ = f"{body.__qualname__}_by_width"  # the compiled symbols must differ
+    return inner(choose)
 
 
 def use_threads(count: int) -> None:
@@ -31,13 +58,12 @@ def arrays(*tensors: torch.Tensor) -> list[Array]:
 
 @inner
 def first_at_least(ascending: Array, low: int, high: int, value: int) -> int:
-    while low < high:
-        middle = (low + high) >> 1
-        if ascending[middle] < value:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    left = high - low
+    while left > 1:  # without a branch on the data, which would go wrong every other time
+        half = left >> 1
+        low += half * (ascending[index(low + half - 1)] < value)
+        left -= half
+    return low + (left == 1 and ascending[index(low)] < value)
 
 
 @inner

@@ -105,6 +105,18 @@ def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def as_wide(typing: Any, matrix: Any, width: Any) -> Any:
+    """The same matrix, which must have this width. If that is a constant, ``load`` needs no branch."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(matrix)(context, builder, args[0])
+        array.shape = builder.insert_value(array.shape, args[1], 1)
+        return array._getvalue()
+
+    return matrix(matrix, types.intp), generate
+
+
+@intrinsic
 def load_row(typing: Any, matrix: Any, row: Any) -> Any:
     """A row of a matrix that is exactly ``LANES`` wide."""
 
@@ -200,6 +212,11 @@ def above(typing: Any, vector: Any, bound: Any) -> Any:
         return builder.zext(builder.bitcast(are_above, _INT), ir.IntType(64))
 
     return types.int64(lanes, types.float32), generate
+
+
+@intrinsic
+def set_bits(typing: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
 
 
 def _define(operators: list[Any], instruction: str) -> None:

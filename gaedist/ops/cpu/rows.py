@@ -5,8 +5,8 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from gaedist.ops.cpu.jit import Array, arrays, inner, threaded
-from gaedist.ops.cpu.lanes import LANES, load, root, signed, store
+from gaedist.ops.cpu.jit import Array, arrays, by_width, index, threaded
+from gaedist.ops.cpu.lanes import LANES, as_wide, load, root, signed, store
 from gaedist.ops.random import Key, mix
 from gaedist.ops.types import MOMENTUM_DECAY, SIGNS_PER_HASH, SQUARES_DECAY, ColumnRules, RowState
 
@@ -36,20 +36,34 @@ def _draw(
     rules: Array,
     out: Array,
 ) -> None:
-    for at in prange(len(rows)):
-        row = rows[at]
-        _draw_row(np.int64(at), row, mix(first_row + row, key), values, squares, clock[row, 1], rules, out)
+    for piece in prange(PIECES):
+        _draw_piece(
+            values.shape[1], np.int64(piece), first_row, key, values, squares, clock, rows, rules, out
+        )
 
 
-@inner
-def _draw_row(
-    at: int, row: int, key: int, values: Array, squares: Array, steps: float, rules: Array, out: Array
+@by_width
+def _draw_piece(
+    width: int,
+    piece: int,
+    first_row: int,
+    key: int,
+    values: Array,
+    squares: Array,
+    clock: Array,
+    rows: Array,
+    rules: Array,
+    out: Array,
 ) -> None:
-    per_step = 1 / max(steps, 1)
-    for column in range(0, values.shape[1], LANES):
-        precision = load(squares, row, column) * per_step + load(rules, DAMPING, column) + TINY
-        deviation = root(load(rules, NOISE, column) / precision)
-        store(out, at, column, load(values, row, column) + signed(deviation, mix(key, column // LANES)))
+    values, squares = as_wide(values, width), as_wide(squares, width)
+    rules, out = as_wide(rules, width), as_wide(out, width)
+    for at in range(len(rows) * piece // PIECES, len(rows) * (piece + 1) // PIECES):
+        row = rows[index(at)]
+        bits, per_step = mix(first_row + row, key), 1 / max(clock[index(row), 1], 1)
+        for column in range(0, width, LANES):
+            precision = load(squares, row, column) * per_step + load(rules, DAMPING, column) + TINY
+            deviation = root(load(rules, NOISE, column) / precision)
+            store(out, at, column, load(values, row, column) + signed(deviation, mix(bits, column // LANES)))
 
 
 def update(state: RowState, rows: Tensor, gradients: Tensor, rules: ColumnRules, step: int) -> Tensor:
@@ -72,13 +86,25 @@ def _update(
     weights: Array,
 ) -> None:
     for piece in prange(PIECES):
-        weights[piece] = _update_piece(
-            np.int64(piece), step, values, momentum, squares, clock, rows, gradients, rules, sums
+        _update_piece(
+            values.shape[1],
+            np.int64(piece),
+            step,
+            values,
+            momentum,
+            squares,
+            clock,
+            rows,
+            gradients,
+            rules,
+            sums,
+            weights,
         )
 
 
-@inner
+@by_width
 def _update_piece(
+    width: int,
     piece: int,
     step: int,
     values: Array,
@@ -89,18 +115,24 @@ def _update_piece(
     gradients: Array,
     rules: Array,
     sums: Array,
-) -> float:
+    weights: Array,
+) -> None:
+    values, momentum, squares = as_wide(values, width), as_wide(momentum, width), as_wide(squares, width)
+    gradients, rules, sums = as_wide(gradients, width), as_wide(rules, width), as_wide(sums, width)
     weight = 0.0
     for at in range(len(rows) * piece // PIECES, len(rows) * (piece + 1) // PIECES):
         row = rows[at]
         if row < 0:
             continue
-        passed = max(step - np.float64(clock[row, 0]), 1.0)
-        steps, updates = SQUARES_DECAY * clock[row, 1] + passed, SQUARES_DECAY * clock[row, 2] + 1
-        clock[row, 0], clock[row, 1], clock[row, 2] = step, steps, updates
+        passed = max(step - np.float64(clock[index(row), 0]), 1.0)
+        steps, updates = (
+            SQUARES_DECAY * clock[index(row), 1] + passed,
+            SQUARES_DECAY * clock[index(row), 2] + 1,
+        )
+        clock[index(row), 0], clock[index(row), 1], clock[index(row), 2] = step, steps, updates
         kept = MOMENTUM_DECAY if passed == 1 else MOMENTUM_DECAY**passed
         weight += passed
-        for column in range(0, values.shape[1], LANES):
+        for column in range(0, width, LANES):
             value, gradient = load(values, row, column), load(gradients, at, column)
             square = SQUARES_DECAY * load(squares, row, column) + gradient * gradient + TINY
             pull = gradient + passed * load(rules, DECAY, column) * value
@@ -112,4 +144,4 @@ def _update_piece(
             store(values, row, column, value)
             size = value * value + load(rules, NOISE, column) * inverse
             store(sums, piece, column, load(sums, piece, column) + passed * size)
-    return weight
+    weights[piece] = weight
