@@ -36,7 +36,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/installed $(WORK)/pyg/installed $(WORK)/dgl/installed
+benchmark: .venv/installed $(WORK)/pyg/installed $(WORK)/dgl/installed $(WORK)/cornac/installed
 	$(BIN)/python benchmarks/time_to_rmse.py $(WORK)
 
 benchmark-pyg: $(WORK)/pyg/installed-dev
@@ -72,4 +72,9 @@ $(WORK)/pyg/installed-dev: $(WORK)/pyg/installed pyproject.toml
 $(WORK)/dgl/installed:
 	$(CONDA_FORGE) $(abspath $(@D)) python=3.11 pip
 	$(@D)/bin/pip install --quiet torch==2.2.1 dgl==2.1.0 torchdata==0.7.1 'numpy<2' pandas 'pyarrow<18' pydantic pyyaml
+	touch $@
+
+$(WORK)/cornac/installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet cornac==3.4.0 pyarrow
 	touch $@

@@ -1,18 +1,25 @@
-"""Time to a test RMSE on the generated 10 M graph: configs/fast.yaml beside PyG and DGL.
+"""Time to a test RMSE: configs/fast.yaml beside PyG, DGL and Cornac, on graphs that it was not tuned on.
 
-For each side it is the smallest training budget, on a ladder, that reaches the RMSE, with the learning
-rate decaying over the budget. Loading and start-up are left out. Only gaedist is charged for its
-validation checks and for a pass that encodes all users.
+    python benchmarks/time_to_rmse.py WORK [10m] [100m]
+
+The peers run first, with several settings. Ours is then the smallest budget, on a ladder, that reaches each
+peer's best RMSE. Every learning rate decays over its budget. Loading and start-up are left out, and only
+gaedist is charged for validation checks and for a pass that encodes all users.
+
+WORK holds the environments pyg, dgl and cornac. Each size's trials go to SIZE-peers.jsonl and SIZE-ours.jsonl.
+A peer's trial that is there is not run again, so delete the file for a new sitting.
 """
 
 import argparse
+import json
 import time
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from measure import ROOT, generated, measure, show
+from measure import GAEDIST, ROOT, generated, measure, show
 
 import gaedist
 from gaedist.parallel.group import Group
@@ -21,19 +28,23 @@ from gaedist.sampling import own_users, sweep
 from gaedist.storage import place
 
 RUNG = 1.2
-PEER_SECONDS = 60
-PEER_SETTINGS = [
-    ("--batch", 65536, "--lr", 0.03),
-    ("--batch", 131072, "--lr", 0.04),
-    ("--batch", 65536, "--lr", 0.03, "--fanout", 1),
-]
+SHAPES = {
+    "10m": ("--users", 70_000, "--items", 12_000, "--mean-degree", 143, "--seed", 7),
+    "100m": ("--users", 600_000, "--items", 24_000, "--mean-degree", 167, "--seed", 7),
+}
+FIRST_EPOCHS = {"10m": 1, "100m": 0.3}
+_DENSE = "--fanout 1 --optimizer dense"
+PEER_TRIALS = {
+    "10m": {},
+    "100m": {},
+}
 
 Trial = Callable[[float], tuple[float, float]]
 """From a budget to the test RMSE and the seconds that it took."""
 
 
 def time_to(target: float, trial: Trial, budget: float) -> float | None:
-    ladder = [budget * RUNG**rung for rung in range(8)]
+    ladder = [budget * RUNG**rung for rung in range(16)]
     enough = next((each for each in ladder if trial(each)[0] <= target), None)
     while enough and enough <= budget and trial(enough / RUNG)[0] <= target:
         enough /= RUNG
@@ -68,43 +79,55 @@ def ours(data: Path, epochs: float, gpu: bool = False, settings: tuple[str, ...]
     return report["rmse"], seconds
 
 
-@cache
-def peer(
-    name: str, python: Path, data: Path, settings: tuple[object, ...], seconds: float
-) -> tuple[float, float]:
-    result = measure(
-        python, ROOT / "benchmarks/peer_gnn.py", name, data, "--seconds", seconds, "--checks", 1, *settings
-    )
-    show(
-        side=name,
-        settings=settings,
-        **{key: result[key] for key in ("rmse", "seconds", "ratings_per_second")},
-    )
-    return result["rmse"], result["seconds"]
+def read(file: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("work", type=Path, help="holds the environments pyg and dgl, and gets the data")
-    parser.add_argument("--rmse", type=float, default=0.780)
-    arguments = parser.parse_args()
-    data = generated(arguments.work / "10m", "--users", 48_000)
+def peer_trials(work: Path, size: str, data: Path) -> list[dict[str, Any]]:
+    file = work / f"{size}-peers.jsonl"
+    done = {(each["side"], each["settings"]) for each in read(file)}
+    for side, choices in PEER_TRIALS[size].items():
+        script = ["peer_mf.py", data] if side == "cornac" else ["peer_gnn.py", side, data, "--checks", 1]
+        for settings in (each for each in choices if (side, each) not in done):
+            python = work / side / "bin/python"
+            result = measure(python, ROOT / "benchmarks" / script[0], *script[1:], *settings.split())
+            with file.open("a") as lines:
+                print(json.dumps({"side": side, "settings": settings, **result}), file=lines)
+    return read(file)
 
-    ours(data, 0.1)  # compiles or loads the kernels
-    own_seconds = time_to(arguments.rmse, partial(ours, data), budget=2)
-    for name in ("pyg", "dgl"):
-        run = partial(peer, name, arguments.work / name / "bin/python", data)
-        best = min(PEER_SETTINGS, key=lambda settings: run(settings, PEER_SECONDS))
-        seconds = time_to(arguments.rmse, partial(run, best), PEER_SECONDS)
-        ratio = seconds and own_seconds and seconds / own_seconds
-        show(
-            target=arguments.rmse,
-            peer=name,
-            peer_seconds=seconds,
-            gaedist_seconds=own_seconds,
-            times_faster=ratio,
-        )
+
+def from_file(data: Path, epochs: float) -> dict[str, Any]:
+    """The whole command, with its start. The test comes afterwards, as it does for the peer."""
+    with TemporaryDirectory() as run:
+        options = "--config", ROOT / "configs/fast.yaml", "--set", f"train.epochs={epochs}", "--json"
+        taken = measure(*GAEDIST, "train", data / "train.parquet", "--out", run, *options)
+        return taken | {"rmse": gaedist.evaluate(run, data / "test.parquet")["rmse"]}
+
+
+def race(work: Path, size: str) -> None:
+    data = generated(work / f"{size}-other", *SHAPES[size])
+    trials, own = peer_trials(work, size, data), {}
+
+    def trial(epochs: float) -> tuple[float, float]:
+        epochs = round(epochs, 4)  # so that the ladders of all peers share their rungs
+        own[epochs] = ours(data, epochs)
+        return own[epochs]
+
+    ours(data, 0.02)  # compiles or loads the kernels
+    for side in PEER_TRIALS[size]:
+        best = min((each for each in trials if each["side"] == side), key=lambda each: each["rmse"])
+        seconds = time_to(best["rmse"], trial, FIRST_EPOCHS[size])
+        show(size=size, **best, gaedist_seconds=seconds, times_faster=seconds and best["seconds"] / seconds)
+    whole = from_file(data, max(own))
+    show(size=size, side="gaedist", **{key: whole[key] for key in ("rmse", "wall_seconds", "peak_gib")})
+    lines = (json.dumps({"side": "gaedist", "rmse": rmse, "seconds": taken}) for rmse, taken in own.values())
+    (work / f"{size}-ours.jsonl").write_text("\n".join(lines))
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("sizes", nargs="*", default=list(SHAPES))
+    given = parser.parse_args()
+    for each in given.sizes:
+        race(given.work, each)

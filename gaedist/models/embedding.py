@@ -89,6 +89,7 @@ class Embedding(nn.Module):
         )
         self.state = RowState.untrained(self.table.values)
         self._gram: Tensor | None = None
+        self._units: _Units | None = None
         self.is_behind: Tensor | None = None
         """A mask of this owner's rows that start from nothing, if the others have been trained."""
         self._served: tuple[int, Table] | None = None
@@ -137,7 +138,7 @@ class Embedding(nn.Module):
             return self.served.lookup(*(each.clamp(max=self.nodes) for each in ids))
         self._key = key
         rows, positions = self.table.borrow(self._draw, *ids)
-        rows = self._handed_out(rows)
+        self._units = _Units.of(rows) if self.unit else None
         if self._is_rounded:
             read_as_bfloat16(rows)
         return rows, positions
@@ -188,6 +189,9 @@ class Embedding(nn.Module):
 
     def update(self, step: int | Tensor) -> Tensor:
         """Learn from the step's gradients. Returns sums for ``observe``, to be added up over workers."""
+        if self._units:
+            self._units.pass_back()
+            self._units = None
         rows, gradients = self._rows_to_update(*self.table.collect())
         if self._gram is not None:
             assert self._gram.grad is not None
@@ -227,7 +231,7 @@ class Embedding(nn.Module):
         return self._handed_out(self.table.values[block])
 
     def _handed_out(self, rows: Tensor) -> Tensor:
-        return _Unit.apply(rows) if self.unit else rows
+        return rows * _to_unit_length(rows) if self.unit else rows
 
     def _draw(self, rows: Tensor) -> Tensor:
         return kernels(rows).draw(self.state, rows, self.table.owned.start, self._rules, self._key)
@@ -256,17 +260,24 @@ class Embedding(nn.Module):
         return torch.tensor(values, dtype=torch.float32, device=self.table.values.device)
 
 
-class _Unit(torch.autograd.Function):
-    """``normalize``, in a third of its passes over the table."""
+class _Units(NamedTuple):
+    """Borrowed rows, normalised in place. Autograd would copy the table and its gradient several times."""
 
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor) -> Tensor:
-        scales = torch.linalg.vector_norm(rows, dim=1, keepdim=True).clamp(min=1e-3).reciprocal()
-        ctx.save_for_backward(units := rows * scales, scales)
-        return units
+    rows: Tensor
+    scales: Tensor
 
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> Tensor:
-        units, scales = ctx.saved_tensors
-        along = (result := upstream * units).sum(1, keepdim=True)
-        return torch.addcmul(upstream, units, along, value=-1, out=result).mul_(scales)
+    @classmethod
+    def of(cls, rows: Tensor) -> "_Units":
+        rows.detach().mul_(scales := _to_unit_length(rows.detach()))
+        return cls(rows, scales)
+
+    def pass_back(self) -> None:
+        """Turn their gradient into that of the rows as they were drawn."""
+        units, gradient = self.rows.detach(), self.rows.grad
+        assert gradient is not None
+        along = torch.bmm(gradient[:, None], units[:, :, None])[:, 0]
+        gradient.addcmul_(units, along, value=-1).mul_(self.scales)
+
+
+def _to_unit_length(rows: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(rows, dim=1, keepdim=True).clamp(min=1e-3).reciprocal()

@@ -64,20 +64,21 @@ def _as_read(rows: Tensor) -> Tensor:
     return getattr(rows, "rounded", rows)
 
 
+def _gradient_so_far(rows: Tensor) -> Tensor | None:
+    """Of a borrowed table, or of a view of its first rows. To add there saves a fresh table for each call."""
+    table = rows if rows.is_leaf or rows._base is None else rows._base
+    is_start = rows.is_contiguous() and rows.storage_offset() == table.storage_offset()
+    if is_start and table.is_leaf and table.grad is not None:
+        return table.grad.view(-1)[: rows.numel()].view(rows.shape)
+    return None
+
+
 def _row_gradient(edges: Edges, terms: list[tuple[Tensor, Tensor]], rows: Tensor) -> Tensor | None:
-    """Spread into ``rows.grad`` where there is one: a fresh table for each call would cost more."""
     if not rows.requires_grad:
         return None
-    table = (
-        rows if rows.is_leaf or rows._base is None else rows._base
-    )  # which ``rows`` may view in another shape
-    is_whole = table.numel() == rows.numel() and rows.is_contiguous()
-    if is_whole and table.is_leaf and table.grad is not None:
-        kernels(rows).spread(edges, terms, table.grad.view(rows.shape))
-        return None
-    gradient = rows.new_zeros(rows.shape)
-    kernels(rows).spread(edges, terms, gradient)
-    return gradient
+    held = _gradient_so_far(rows)
+    kernels(rows).spread(edges, terms, gradient := rows.new_zeros(rows.shape) if held is None else held)
+    return gradient if held is None else None
 
 
 class _Dots(torch.autograd.Function):
@@ -160,8 +161,13 @@ class _Excess(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, known: Known, rivals: Rivals, weights: Tensor, *rest: Any) -> Tensor:
         value, *ctx.gradients = kernels(weights).excess(known, rivals, weights, *rest)
+        ctx.save_for_backward(rest[1])
         return value
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
-        return None, None, None, *(each.mul_(upstream) for each in ctx.gradients), None, None
+        (for_codes, for_rows), held = ctx.gradients, _gradient_so_far(*ctx.saved_tensors)
+        if held is not None:
+            held.addcmul_(for_rows, upstream)
+        for_rows = for_rows.mul_(upstream) if held is None else None
+        return None, None, None, for_codes.mul_(upstream), for_rows, None, None

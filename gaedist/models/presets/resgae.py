@@ -19,6 +19,7 @@ from gaedist.models.side import Tables
 
 COLD_SHARE = 0.1
 SPARSE, DENSE = 0.002, 0.02  # shares of all pairs that are edges
+RIVALS_PER_EDGE = 256  # at most, or users with few edges would cost far more than they teach
 MANY_USERS = 10_000
 FEW_EDGES = 100  # of an average edge's item: too few to fit two free rows to it
 ENOUGH_RATINGS = 1000  # of an average item: its raters then say little that their ratings do not
@@ -38,13 +39,16 @@ class RankingSettings(Settings):
         """With the form and its own settings filled in."""
         density, degrees = graph.train_edges / (graph.users.count * graph.items.count), graph.item_degrees()
         is_thin = density < DENSE and np.average(degrees, weights=degrees) < FEW_EDGES
+        affordable = RIVALS_PER_EDGE * max(round(graph.train_edges / graph.users.count), 1)
         own = self.filled(form="cosine" if density < SPARSE or is_thin else "rectified")
         if own.form == "cosine":
-            return own.filled(power=1, rivals=4096)
+            return own.filled(power=1, rivals=min(4096, affordable))
         if own.form == "squared":
             return own
         return own.filled(
-            power=2 if density < DENSE else 1.5, rivals=1024, trends=graph.users.count >= MANY_USERS
+            power=2 if density < DENSE else 1.5,
+            rivals=min(1024, affordable),
+            trends=graph.users.count >= MANY_USERS,
         )
 
     def usual_l2(self, graph: Graph) -> float:
@@ -123,7 +127,8 @@ class Resgae(Model):
         assert own.power and own.rivals
         if own.form == "cosine":
             parts = replace(parts, rate=1.7, unit=True)
-            rule = Rectified(own.power, own.rivals, floor=0.45, rival_weight=0.05, evenness=0.1)
+            floor = 0.45 * min(128 / own.k, 1) ** 0.4  # unrelated rows' cosines shrink as the rows grow
+            rule = Rectified(own.power, own.rivals, floor, rival_weight=0.05, evenness=0.1)
             direction = Direction(layout, parts.side("users"), are_events, length=1.43)
             return PickHead(direction, parts.items(own.k, (), 0.03), *sampling, layout, rule)
         parts = replace(parts, prior=Prior(own.l2, temperature=0.04))

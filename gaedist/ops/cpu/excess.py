@@ -14,7 +14,7 @@ from gaedist.ops.cpu.messages import pool, spread
 from gaedist.ops.types import Edges, Known, Rivals
 
 SCORES_AT_ONCE, FEWEST_USERS = 2**20, 64
-SPARSE_SHARE = 0.12  # with fewer scores above the floor, passing them as edges beats two matrix products
+SPARSE_SHARE = 0.07  # with fewer scores above the floor, passing them as edges beats two matrix products
 ZERO = np.float32(0)
 
 
