@@ -6,7 +6,7 @@ The peers run first, with several settings. Ours is then the smallest budget, on
 peer's best RMSE. Every learning rate decays over its budget. Loading and start-up are left out, and only
 gaedist is charged for validation checks and for a pass that encodes all users.
 
-WORK holds the environments pyg, dgl and cornac. Each size's trials go to SIZE-peers.jsonl and SIZE-ours.jsonl.
+WORK holds the environments pyg, dgl and cornac. Trials go to SIZE-peers.jsonl and SIZE-ours.jsonl.
 A peer's trial that is there is not run again, so delete the file for a new sitting.
 """
 
@@ -14,7 +14,7 @@ import argparse
 import json
 import time
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -35,8 +35,32 @@ SHAPES = {
 FIRST_EPOCHS = {"10m": 1, "100m": 0.3}
 _DENSE = "--fanout 1 --optimizer dense"
 PEER_TRIALS = {
-    "10m": {},
-    "100m": {},
+    "10m": {
+        "pyg": [
+            "--batch 65536 --lr 0.03 --fanout 1",
+            "--batch 131072 --lr 0.04 --fanout 1",
+            f"--batch 131072 --lr 0.03 {_DENSE}",
+            *(f"--batch 65536 --lr 0.025 {_DENSE} --seconds {seconds}" for seconds in (15, 60)),
+        ],
+        "dgl": [
+            "--batch 65536 --lr 0.03",
+            "--batch 131072 --lr 0.04 --fanout 1",
+            *(f"--batch 65536 --lr 0.025 {_DENSE} --seconds {seconds}" for seconds in (15, 60)),
+        ],
+        "cornac": [
+            "",
+            "--epochs 20 --lr 0.01",
+            "--epochs 60 --lr 0.004",
+            "--epochs 40 --l2 0.05 --lr 0.007",
+            "--epochs 40 --k 16",
+            "--epochs 40 --l2 0.02",
+        ],
+    },
+    "100m": {
+        "pyg": [f"--batch 524288 --lr 0.025 --l2 0.02 {_DENSE} --seconds 540"],
+        "dgl": [f"--batch 262144 --lr 0.02 --l2 0.02 {_DENSE} --seconds 540"],
+        "cornac": ["--epochs 20 --l2 0.02"],
+    },
 }
 
 Trial = Callable[[float], tuple[float, float]]

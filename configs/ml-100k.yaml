@@ -1,3 +1,3 @@
-# resgae's ratings on MovieLens 100K. `tune` chose the model with searches/wide.yaml, on validation edges.
-model: {heads: rating, audience: 32}
-train: {refit: true}
+# resgae's ratings on MovieLens 100K. `tune` chose the model with searches/wide.yaml, on validation edges of u1.base.
+model: {heads: rating, k: 30, l2: 0.91, side_l2: 0.43, audience: 32, hops: 4, asked_share: 0.51}
+train: {lr: 0.0062, refit: true}

@@ -33,6 +33,10 @@ class Event(NamedTuple):
     closed: bool = False
 
 
+def per_second(rate: float, unit: str) -> str:
+    return f"{rate / 1e6:,.1f} M {unit}/s" if rate >= 1e5 else f"{rate:,.0f} {unit}/s"
+
+
 @dataclass
 class _Shown:
     task: TaskID
@@ -47,9 +51,8 @@ class _Shown:
     def status(self) -> str:
         rate = self.advanced / max(time.monotonic() - self.opened, 1e-3)
         left = timedelta(seconds=round(max(self.total - self.done, 0) / rate)) if rate else "?"
-        speed = f"{rate / 1e6:,.1f} M" if rate >= 1e5 else f"{rate:,.0f}"
         share = min(self.done / (self.total or 1), 1)
-        return f"{share:4.0%}  {speed} {self.unit}/s  {left} left  {self.text}".rstrip()
+        return f"{share:4.0%}  {per_second(rate, self.unit)}  {left} left  {self.text}".rstrip()
 
 
 class Display:

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from gaedist.config import flatten
+from gaedist.progress import per_second
 
 Result = Mapping[str, Any]
 _PLAIN_METRICS = "rmse", "mae", "auc", "ap"
@@ -61,10 +62,8 @@ def report(content: Result) -> None:
         ]:
             print(f"Of {metrics['pairs']:,} pairs, those with ids unknown to the run: {', '.join(unknown)}.")
     if "train_seconds" in content:
-        rate = content["edges_per_second"] / 1e6
-        print(
-            f"Trained in {content['train_seconds']:.1f} s" + (f", at {rate:.1f} M edges/s." if rate else ".")
-        )
+        speed = f", at {per_second(rate, 'edges')}" if (rate := content["edges_per_second"]) else ""
+        print(f"Trained in {content['train_seconds']:.1f} s{speed}.")
     if "runs" in content:
         print(
             f"These are means over {len(content['runs'])} seeds, whose runs are in {_spell(content['out'])}."
