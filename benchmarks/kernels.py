@@ -17,19 +17,24 @@ from gaedist.ops import ColumnRules, Edges, Key, RowState, cpu
 from gaedist.ops.cpu.jit import arrays, by_width, index
 from gaedist.ops.cpu.lanes import LANES, as_wide, load, prefetch, store, zeros
 
-USERS, BATCHES = 2048, 8
+USERS, BATCHES, ROUNDS = 2048, 6, 9
 SHAPES = [(17_770, 32), (17_770, 64), (17_770, 128), (1_000_000, 64)]
 
 
-def seconds(work: Callable[..., object], inputs: list) -> float:
-    """For one input, in the best of several rounds over all."""
-    rounds = []
-    for _ in range(15):
-        began = time.perf_counter()
-        for each in inputs:
-            work(each)
-        rounds.append((time.perf_counter() - began) / len(inputs))
-    return min(rounds)
+Calls = list[Callable[[], object]]
+
+
+def seconds(*works: Calls) -> list[float]:
+    """For one call of each, in its best round. They take turns, since the machine's speed drifts."""
+    best = [np.inf] * len(works)
+    for _ in range(ROUNDS):
+        for place, calls in enumerate(works):
+            calls[-1]()  # brings its table into the cache
+            began = time.perf_counter()
+            for call in calls:
+                call()
+            best[place] = min(best[place], (time.perf_counter() - began) / len(calls))
+    return best
 
 
 def batch(items: int, rng: np.random.Generator) -> Edges:
@@ -64,17 +69,16 @@ def touch(targets, cuts, rows, ahead, writes, sinks):
         )
 
 
-def touching_seconds(batches: list[Edges], rows: torch.Tensor, writes: bool) -> float:
-    """To write, each thread is handed the edges of its own rows, at no cost."""
+def touches(batches: list[Edges], rows: torch.Tensor, writes: bool) -> list[Calls]:
+    """For each distance of prefetching. To write, a thread is handed the edges of its own rows for free."""
     tasks, inputs = torch.get_num_threads(), []
     for targets in (edges.targets.numpy() for edges in batches):
         owners = targets * tasks // len(rows) if writes else np.arange(len(targets)) * tasks // len(targets)
         inputs.append((targets[owners.argsort(stable=True)], np.append(0, np.bincount(owners).cumsum())))
     sinks, table = arrays(rows[:tasks].clone(), rows.clone())
-    return min(
-        seconds(lambda each, ahead=ahead: touch(*each, table, ahead, writes, sinks), inputs)
-        for ahead in (0, 4, 8, 16, 32)
-    )
+    return [
+        [partial(touch, *each, table, ahead, writes, sinks) for each in inputs] for ahead in (0, 8, 16, 32)
+    ]
 
 
 @numba.njit(parallel=True)
@@ -96,30 +100,30 @@ def measure(items: int, width: int, flops: float) -> None:
     rows, codes, into = torch.randn(items, width), torch.randn(USERS, width), torch.randn(items, width)
     state, every = RowState.fresh(rows.clone()), torch.arange(items)
     rules, tables = ColumnRules(*torch.full((4, width), 0.01)), arrays(*(rows.clone() for _ in range(4)))
-    read, write = (touching_seconds(batches, rows, writes) for writes in (False, True))
-    copy, learn = (seconds(partial(stream, *tables), [updates] * 2) for updates in (False, True))
+    read, write = (touches(batches, rows, writes) for writes in (False, True))
+    copy, learn = ([[partial(stream, *tables, updates)]] for updates in (False, True))
     cells = width * np.mean([len(edges.targets) for edges in batches])
     cases = {
-        "dots": (lambda edges: cpu.dots(edges, codes, rows), read, 2 * cells),
-        "pool": (lambda edges: cpu.pool(edges, edges.values, rows), read, 2 * cells),
-        "hop": (lambda edges: cpu.hop(edges, edges.values, codes, rows), read, 4 * cells),
-        "spread": (lambda edges: cpu.spread(edges, [(edges.values, codes)], into), write, 2 * cells),
-        "draw": (lambda _: cpu.draw(state, every, 0, rules, Key(0)), copy, 6 * rows.numel()),
-        "update": (lambda _: cpu.update(state, every, into, rules, 1), learn, 24 * rows.numel()),
+        "dots": ([partial(cpu.dots, each, codes, rows) for each in batches], read, 2 * cells),
+        "pool": ([partial(cpu.pool, each, each.values, rows) for each in batches], read, 2 * cells),
+        "hop": ([partial(cpu.hop, each, each.values, codes, rows) for each in batches], read, 4 * cells),
+        "spread": (
+            [partial(cpu.spread, each, [(each.values, codes)], into) for each in batches],
+            write,
+            2 * cells,
+        ),
+        "draw": ([partial(cpu.draw, state, every, 0, rules, Key(0))], copy, 6 * rows.numel()),
+        "update": ([partial(cpu.update, state, every, into, rules, 1)], learn, 24 * rows.numel()),
     }
-    for name, (kernel, traffic, operations) in cases.items():
-        taken, limit = (
-            seconds(kernel, batches[: 2 if name in ("draw", "update") else None]),
-            max(traffic, operations / flops),
-        )
-        show(
-            kernel=name, items=items, width=width, ms=1000 * taken, limit_ms=1000 * limit, share=limit / taken
-        )
+    for name, (kernel, bare_loops, operations) in cases.items():
+        taken, *traffic = seconds(kernel, *bare_loops)
+        limit = max(min(traffic), operations / flops)
+        show(kernel=name, items=items, width=width, ms=1e3 * taken, limit_ms=1e3 * limit, share=limit / taken)
 
 
 if __name__ == "__main__":
     square = torch.randn(2048, 2048)
-    flops = 2 * 2048**3 / seconds(square.mm, [square])
+    flops = 2 * 2048**3 / seconds([partial(square.mm, square)])[0]
     show(gigaflops=flops / 1e9)
     for shape in SHAPES:
         measure(*shape, flops)
