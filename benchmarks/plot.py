@@ -21,5 +21,5 @@ for panel, size in zip(panels, ("10m", "100m"), strict=True):
     panel.set(title=f"{size[:-1]} M ratings", xscale="log", xlabel="Seconds of training", ylabel="Test RMSE")
     panel.xaxis.set_major_formatter("{x:g}")
     panel.grid(alpha=0.3)
-panels[0].legend()
+panels[0].legend(loc="upper left")
 figure.savefig(ROOT / "docs/error-against-time.png", dpi=100)
