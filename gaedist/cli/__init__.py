@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
@@ -22,6 +23,9 @@ def run(arguments: Sequence[str]) -> int:
         return USER_ERROR
     except (UserError, PermissionError, NotADirectoryError, FileExistsError) as error:
         return _fail(error, USER_ERROR)
+    except BrokenPipeError:  # the reader has seen enough, as ``head`` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
     except (OSError, GateError) as error:
         return _fail(error, 1)
     except KeyboardInterrupt:

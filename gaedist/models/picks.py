@@ -57,13 +57,18 @@ class PooledPicks(nn.Module):
 
 
 class Direction(nn.Module):
-    """The mean of the decoder's own rows, at a fixed ``length``. Popular items count a little less."""
+    """The mean of the decoder's own rows, at a given ``length``. Popular items count a little less.
+
+    That length grows with this power of the user's degree: a direction from few items deserves less trust.
+    """
 
     item_weights: Tensor
 
-    def __init__(self, layout: Layout, side: Projections, weighs_edges: bool, length: float) -> None:
+    def __init__(
+        self, layout: Layout, side: Projections, weighs_edges: bool, length: float, growth: float
+    ) -> None:
         super().__init__()
-        self.side, self.weighs_edges, self.length = side, weighs_edges, length
+        self.side, self.weighs_edges, self.length, self.growth = side, weighs_edges, length, growth
         degrees = torch.from_numpy(layout.graph.item_degrees())
         self.register_buffer("item_weights", (degrees + 1.0) ** -0.15, persistent=False)
 
@@ -72,7 +77,8 @@ class Direction(nn.Module):
         sums = pool(edges, weights * edges.values if self.weighs_edges else weights, rows)
         if self.side:
             sums = sums + self.side(evidence.key_for("user side"), evidence.seen.sources)
-        return nn.functional.normalize(sums, eps=1e-3) * self.length
+        trust = (self.growth * (edges.degrees[:, None].log1p() - USUAL_LOG_DEGREE)).exp()
+        return nn.functional.normalize(sums, eps=1e-3) * (self.length * trust)
 
 
 class PickHead(TrainedHead):

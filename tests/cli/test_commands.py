@@ -142,6 +142,13 @@ def test_help_imports_neither_torch_nor_ray():
         assert done.returncode == 0 and "Usage: gaedist" in done.stdout
 
 
+def test_a_reader_that_leaves_early_gets_no_error_message():
+    command = [sys.executable, "-m", "gaedist", "models"]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+
+
 def test_the_demo_needs_no_ray_triton_fork_or_fcntl(tmp_path):
     code = """
 import os, sys

@@ -20,6 +20,7 @@ from gaedist.models.side import Tables
 COLD_SHARE = 0.1
 SPARSE, DENSE = 0.002, 0.02  # shares of all pairs that are edges
 RIVALS_PER_EDGE = 256  # at most, or users with few edges would cost far more than they teach
+GROWTH = 0.3  # of a cosine code with the degree, as a power
 MANY_USERS = 10_000
 FEW_EDGES = 100  # of an average edge's item: too few to fit two free rows to it
 ENOUGH_RATINGS = 1000  # of an average item: its raters then say little that their ratings do not
@@ -42,7 +43,7 @@ class RankingSettings(Settings):
         affordable = RIVALS_PER_EDGE * max(round(graph.train_edges / graph.users.count), 1)
         own = self.filled(form="cosine" if density < SPARSE or is_thin else "rectified")
         if own.form == "cosine":
-            return own.filled(power=1, rivals=min(4096, affordable))
+            return own.filled(power=1, rivals=min(4096, affordable), trends=True)
         if own.form == "squared":
             return own
         return own.filled(
@@ -129,7 +130,9 @@ class Resgae(Model):
             parts = replace(parts, rate=1.7, unit=True)
             floor = 0.45 * min(128 / own.k, 1) ** 0.4  # unrelated rows' cosines shrink as the rows grow
             rule = Rectified(own.power, own.rivals, floor, rival_weight=0.05, evenness=0.1)
-            direction = Direction(layout, parts.side("users"), are_events, length=1.43)
+            direction = Direction(
+                layout, parts.side("users"), are_events, length=1.43, growth=GROWTH if own.trends else 0
+            )
             return PickHead(direction, parts.items(own.k, (), 0.03), *sampling, layout, rule)
         parts = replace(parts, prior=Prior(own.l2, temperature=0.04))
         rule = Rectified(own.power, own.rivals, floor=0, rival_weight=1, evenness=0.3)
