@@ -18,7 +18,9 @@ USER_ERROR, INTERRUPTED = 2, 130
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
     try:
-        return app(list(arguments), exit_on_error=False, result_action="return_value") or 0
+        status = app(list(arguments), exit_on_error=False, result_action="return_value")
+        sys.stdout.flush()  # so that a closed pipe shows here
+        return status or 0
     except CycloptsError:  # it has been shown
         return USER_ERROR
     except (UserError, PermissionError, NotADirectoryError, FileExistsError) as error:

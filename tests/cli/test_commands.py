@@ -143,7 +143,7 @@ def test_help_imports_neither_torch_nor_ray():
 
 
 def test_a_reader_that_leaves_early_gets_no_error_message():
-    command = [sys.executable, "-m", "gaedist", "models"]
+    command = [sys.executable, "-m", "gaedist", "models", "--json"]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
