@@ -15,8 +15,6 @@ from gaedist.ops import Edges, Key, kernels, pool
 from gaedist.sampling import Side
 
 SIDE_RATE = 0.3  # of the rows' learning rate: many columns add up in one row
-UNTRAINED_LENGTH = 0.65
-"""Of a unit row that is only its mean. It was never a rival, and at full length would flood the lists."""
 
 
 def side_matrices(layout: Layout, node_set: str) -> dict[str, Edges]:
@@ -106,8 +104,8 @@ class Described(Embedding):
     A row's owner adds the mean before lending it, and hands its gradient on to the mean's weights.
     """
 
-    def describe(self, mean: Projections, has_edges: np.ndarray) -> "Described":
-        self.mean, owned = mean, self.table.owned
+    def describe(self, mean: Projections, has_edges: np.ndarray, untrained_length: float = 1) -> "Described":
+        self.mean, self._untrained_length, owned = mean, untrained_length, self.table.owned
         self._has_edges = self.table.values.new_tensor(
             np.append(has_edges, 0)[owned.start : owned.stop, None]
         )
@@ -142,7 +140,7 @@ class Described(Embedding):
         rows = self._handed_out(own + self.mean(None, self.table.owned[block]) * self._free)
         if not self.unit:
             return rows
-        return torch.where(own.norm(dim=1, keepdim=True) < 1e-3, UNTRAINED_LENGTH * rows, rows)
+        return torch.where(own.norm(dim=1, keepdim=True) < 1e-3, self._untrained_length * rows, rows)
 
     def _draw(self, rows: Tensor) -> Tensor:
         return super()._draw(rows) + self._mean_of(rows).detach()
@@ -179,6 +177,8 @@ class Tables:
     side_scale: float
     has_side: bool = True
     unit: bool = False
+    untrained_length: float = 1
+    """Of a unit row that is only its mean. It was never a rival, and at full length would flood the lists."""
 
     def items(
         self, k: int, extra: Sequence[Literal["one", "bias"]], scale: float, *more: nn.Module
@@ -194,7 +194,9 @@ class Tables:
             mean.insert(0, part)
         kind = Described if mean else Embedding
         rows = kind(self.layout, side, k, extra, self.prior, scale, self.rate, unit=self.unit)
-        return rows.describe(mean, self.layout.has_edges(side)) if isinstance(rows, Described) else rows
+        if isinstance(rows, Described):
+            rows.describe(mean, self.layout.has_edges(side), self.untrained_length)
+        return rows
 
     def side(self, node_set: str) -> Projections:
         return Projections(side_matrices(self.layout, node_set) if self.has_side else {}, self.weights)

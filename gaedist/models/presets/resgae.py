@@ -127,7 +127,7 @@ class Resgae(Model):
             return (EventHead if are_events else RankingHead)(pooled, items, *sampling)
         assert own.power and own.rivals
         if own.form == "cosine":
-            parts = replace(parts, rate=1.7, unit=True)
+            parts = replace(parts, rate=1.7, unit=True, untrained_length=0.8 if own.trends else 0.65)
             floor = 0.45 * min(128 / own.k, 1) ** 0.4  # unrelated rows' cosines shrink as the rows grow
             rule = Rectified(own.power, own.rivals, floor, rival_weight=0.05, evenness=0.1)
             direction = Direction(
