@@ -59,7 +59,7 @@ class PooledPicks(nn.Module):
 class Direction(nn.Module):
     """The mean of the decoder's own rows, at a given ``length``. Popular items count a little less.
 
-    That length grows with this power of the user's degree: a direction from few items deserves less trust.
+    That length is scaled by the degree to the power ``growth``: few items give a less certain direction.
     """
 
     item_weights: Tensor

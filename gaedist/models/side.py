@@ -104,13 +104,12 @@ class Described(Embedding):
     A row's owner adds the mean before lending it, and hands its gradient on to the mean's weights.
     """
 
-    def describe(self, mean: Projections, has_edges: np.ndarray, untrained_length: float = 1) -> "Described":
+    def describe(self, mean: Projections, has_edges: np.ndarray, untrained_length: float) -> None:
         self.mean, self._untrained_length, owned = mean, untrained_length, self.table.owned
         self._has_edges = self.table.values.new_tensor(
             np.append(has_edges, 0)[owned.start : owned.stop, None]
         )
         self._whole_mean: Tensor | None = None
-        return self
 
     def initialise(self, key: Key) -> None:
         """A node without edges is its mean, from the start."""
